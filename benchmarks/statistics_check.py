@@ -13,9 +13,8 @@ from scipy.special import expit
 
 from da3d_bench.results.statistics import ALPHA, signed_rank_test, uncertainty
 
-PLANTS_PER_CLASS = (3, 7)
-SEEDS = (3, 6, 9)
-"""Of 3 to 10 seeds, only the complete rounds of three count."""
+DESIGNS = (*product((3, 7), (3, 6, 9), [1]), (7, 3, 3), (7, 6, 3))
+"""Plants per class, seeds, and the tasks whose scores are averaged."""
 
 
 @dataclass(frozen=True)
@@ -56,15 +55,19 @@ WORLDS = {
 }
 
 
-def simulate(world, per_class, seeds, studies):
-    """Shares of studies, and mean half-widths, from the functions that the leaderboard uses."""
+def simulate(world, per_class, seeds, studies, tasks=1):
+    """Shares of studies, and mean half-widths, from the functions that the leaderboard uses.
+
+    Several tasks test the same plants, in other folds, and share each run's luck.
+    """
     random = np.random.default_rng([per_class, seeds])
-    plants = np.arange(2 * per_class)
-    classes = plants // per_class
+    plants, task = np.divmod(np.arange(2 * per_class * tasks), tasks)
+    starts = np.flatnonzero(task == 0)
+    classes = plants // per_class * tasks + task
     scans = random.integers(4, 15, (studies, 1, len(plants)))
-    tested = scans * (plants % 3 == np.arange(seeds)[:, None] % 3)
-    weights = tested / (tested @ (classes[:, None] == classes)) / 2
-    difficulty = random.normal(size=scans.shape)
+    tested = scans * ((plants + task) % 3 == np.arange(seeds)[:, None] % 3)
+    weights = tested / (tested @ (classes[:, None] == classes)) / (2 * tasks)
+    difficulty = random.normal(size=(studies, 1, len(starts)))[..., plants]
 
     def observe(better_by):
         return (
@@ -72,7 +75,7 @@ def simulate(world, per_class, seeds, studies):
         )
 
     def estimate(values):
-        spread = uncertainty(values, weights, classes, plants, scans.mean())
+        spread = uncertainty(values, weights, classes, starts, scans.mean())
         return (weights * values).sum(axis=2).mean(axis=1), spread
 
     truth = world.truth()
@@ -82,7 +85,11 @@ def simulate(world, per_class, seeds, studies):
     no_gain, no_gain_spread = estimate(ours - equal)
     gain, gain_spread = estimate(ours - worse)
     low, high = spread.intervals(score)
-    by_plant = (weights * (ours - equal)).sum(axis=1) / weights.sum(axis=1)
+    sums, shares = (
+        np.add.reduceat(array.sum(axis=1), starts, axis=1)
+        for array in (weights * (ours - equal), weights)
+    )
+    by_plant = sums / shares
     return {
         "score covered": np.mean((low <= truth) & (truth <= high)),
         "gain covered": np.mean(np.abs(gain - 0.1) <= gain_spread.margins()),
@@ -95,15 +102,14 @@ def simulate(world, per_class, seeds, studies):
 
 
 def main(studies):
-    designs = list(product(PLANTS_PER_CLASS, SEEDS))
     found = {
-        (name, design): simulate(world, *design, studies)
+        (name, (per_class, seeds, tasks)): simulate(world, per_class, seeds, studies, tasks)
         for name, world in WORLDS.items()
-        for design in designs
+        for per_class, seeds, tasks in DESIGNS
     }
-    measures = list(found["typical", designs[0]])
-    print("| world | plants per class | seeds |", " | ".join(measures), "|")
-    print("|---" + "|---:" * (2 + len(measures)) + "|")
+    measures = list(found["typical", DESIGNS[0]])
+    print("| world | plants per class | seeds | tasks |", " | ".join(measures), "|")
+    print("|---" + "|---:" * (3 + len(measures)) + "|")
     for (name, design), values in found.items():
         cells = [name, *map(str, design), *(f"{100 * value:.1f}" for value in values.values())]
         print("|", " | ".join(cells), "|")

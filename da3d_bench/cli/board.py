@@ -59,7 +59,7 @@ def print_sheet(sheet: Sheet, limit: int = MOST_ROWS) -> None:
     grid = _grid(sheet.header, left=range(sheet.text_columns))
     for position, row in enumerate(sheet.rows[:limit]):
         if heading := sheet.sections.get(position):
-            grid.add_row(*[""] * (sheet.text_columns - 1), Text(heading, "italic"))
+            grid.add_row(*[""] * (sheet.text_columns - 1), Text(printable(heading), "italic"))
         grid.add_row(*(Text(printable(text)) for text in row))
     _print_grid(grid)
     _say_omitted(len(sheet.rows) - limit)

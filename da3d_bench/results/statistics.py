@@ -89,7 +89,9 @@ def uncertainty(
     variance = by_plant + np.maximum(by_run - by_both, 0) + _TINY
 
     plants = (np.add.reduceat(unit_weights, plant_starts, axis=1) > 0).sum(axis=1)
-    spare = plants - (unit_weights @ membership > 0).sum(axis=1)
+    # Tasks that test the same plants bring more classes, whose means cost no more plants.
+    distinct_classes = np.linalg.matrix_rank(np.add.reduceat(membership, plant_starts))
+    spare = plants - np.minimum((unit_weights @ membership > 0).sum(axis=1), distinct_classes)
     plant_degrees = np.where(spare > 0, spare, np.nan)
     beyond_runs = np.maximum(variance - by_run, 0)
     satterthwaite = variance**2 / (beyond_runs**2 / plant_degrees + by_run**2 / run_degrees)

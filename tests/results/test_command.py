@@ -81,6 +81,26 @@ def test_the_papers_figures_stand_only_beside_its_task(tmp_path, cli):
     assert "36.9" not in (tmp_path / "leaderboard.csv").read_text()
 
 
+def test_chosen_tasks_alone_are_shown_and_averaged(tmp_path, cli):
+    for task, right in (("field", 0.9), ("shed", 0.1)):
+        save(seeds_of("source_only", 0.6, task=task), tmp_path)
+        save(seeds_of("dann_entropy", right, task=task), tmp_path)
+    save(RECORDS, tmp_path)
+    printed = cli("leaderboard", tmp_path, "--task", "garden", "--task", "field").stdout
+    assert "dann_entropy 85.0 +25.0 ±6 helps" in " ".join(printed.split())
+    assert "shed" not in (tmp_path / "README.md").read_text()
+
+
+def test_a_backbones_name_stays_text_as_a_heading(tmp_path, cli):
+    for task in ("garden", "field"):
+        for method in ("source_only", "dann"):
+            save(seeds_of(method, 0.8, task=task, backbone=ODD_NAME), tmp_path)
+    cli("leaderboard", tmp_path)
+    rendered = MarkdownIt().enable("table").render((tmp_path / "README.md").read_text())
+    assert f"<em>{html.escape(ODD_NAME)}</em>" in rendered
+    assert rf"\emph{{{latex(ODD_NAME)}}}" in (tmp_path / "leaderboard.tex").read_text()
+
+
 def test_add_copies_records_alone(tmp_path, cli):
     odd = make_record("../../up")
     runs = save([*RECORDS, odd, make_record(config={"holdout": False})], tmp_path / "runs")
@@ -98,6 +118,7 @@ def test_add_copies_records_alone(tmp_path, cli):
         (["missing"], "There is no folder missing"),
         (["empty"], "no usable records"),
         (["--selector", "bmn"], "Did you mean 'bnm'?"),
+        (["--task", "gardn"], "Did you mean 'garden'?"),
         (["--metric", "f1_macro"], "Unknown metric"),
         (["--cited", "none.csv"], "Cannot read none.csv"),
     ],

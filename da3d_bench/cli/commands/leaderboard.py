@@ -10,6 +10,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 @click.command("leaderboard")
 @click.argument("results_dir", type=_FOLDER, default="runs")
 @click.option("--out", type=_FOLDER, help="Where the pages go.  [default: RESULTS_DIR]")
+@click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.  [default: all]")
 @click.option("--selector", help="Choose checkpoints and options by this label-free selector.")
 @click.option("--regret", is_flag=True, help="Also print each selector's regret.")
 @click.option("--metric", help="The metric of the methods × tasks table, such as macro_f1 or hos.")
@@ -34,6 +35,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 def command(
     results_dir: Path,
     out: Path | None,
+    tasks: tuple[str, ...],
     selector: str | None,
     regret: bool,
     metric: str | None,
@@ -64,10 +66,10 @@ def command(
             for problem in problems:
                 console.note(printable(problem))
             console.note(f"New records in {results_dir / publish.RECORDS_FOLDER}: {copied:,}")
-        board = publish.read_board(results_dir, selector, rescore=bool(plugins))
+        board = publish.read_board(results_dir, selector, rescore=bool(plugins), tasks=tasks)
         pages = publish.render_pages(board, results_dir, layout)
         terminal.print_board(board, regret)
-        if metric or split or cited:
+        if metric or split or cited or tasks[1:]:
             for sheet in paper.paper_sheets(board, layout):
                 terminal.print_sheet(sheet)
         del board  # or the collector would scan every record on resuming

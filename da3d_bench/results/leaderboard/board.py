@@ -13,6 +13,7 @@ from da3d_bench.results.leaderboard.cells import (
     reference_cells,
     table_key,
 )
+from da3d_bench.results.leaderboard.plants import Plants
 from da3d_bench.results.leaderboard.rows import Row, score_cells
 from da3d_bench.results.load import Run
 from da3d_bench.results.record import Record
@@ -21,13 +22,13 @@ from da3d_bench.results.unlabelled import Recommendation, recommend
 MOST_RUN_NOTES = 5
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     sample: Record
     """Any one of its records: they share the task, the data and the budget."""
     notes: list[str]
     rows: list[Row] = field(default_factory=list)
-    plants: int = 0
+    plants: Plants | None = None
     regrets: list[selection.Regret] = field(default_factory=list)
     recommendation: Recommendation | None = None
     """Takes the place of the rows where the target gives no test score."""

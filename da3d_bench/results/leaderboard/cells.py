@@ -67,6 +67,10 @@ class Cell:
         return self.rounds or self.entries
 
     @property
+    def uses_plant_ids(self) -> bool:
+        return bool(self.backbone and self.entries) and self.entries[0].record.uses_plant_ids
+
+    @property
     def score(self) -> float:
         return fmean([entry.score for entry in self.counted])
 

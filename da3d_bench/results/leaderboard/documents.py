@@ -62,7 +62,8 @@ def as_latex(papers: list[Sheet]) -> str:
         ]
         for position, row in enumerate(sheet.rows):
             if heading := sheet.sections.get(position):
-                lines += [r"\midrule", rf"\multicolumn{{{width}}}{{l}}{{\emph{{{heading}}}}} \\"]
+                lines += [r"\midrule"] * (position > 0)
+                lines.append(rf"\multicolumn{{{width}}}{{l}}{{\emph{{{latex(heading)}}}}} \\")
             lines.append(" & ".join(map(latex, row)) + r" \\")
         lines += [r"\bottomrule", r"\end{tabular}", r"\end{table*}"]
     return "\n".join(lines) + "\n"
@@ -113,7 +114,7 @@ def _fields(table: Table, row: Row, board: Board) -> Iterator[tuple[str, object]
         "gap_closed": row.gap_closed,
         "collapsed": len(row.collapsed),
         "failed": len(cell.failed),
-        "uses_plant_ids": "uses plant ids" in wording.flags(row),
+        "uses_plant_ids": cell.uses_plant_ids,
         "oracle": row.oracle,
         "selector": board.selector,
         "steps": record.config.steps,
@@ -156,7 +157,7 @@ def _tests(table: Table) -> list[Sheet]:
             wording.gain(gain),
             *map(wording.p_value, (gain.p_t, gain.p_wilcoxon)),
             f"{gain.harmed}/{gain.pairs}",
-            "" if row.gap_closed is None or baseline != BASELINE else f"{row.gap_closed:z.0%}",
+            wording.share(row.gap_closed) if baseline == BASELINE else "",
         ]
         for baseline in (BASELINE, BATCH_NORM_BASELINE)
         for row in table.rows
@@ -177,7 +178,7 @@ def _markdown_table(sheet: Sheet) -> str:
     ]
     for position, row in enumerate(sheet.rows):
         if heading := sheet.sections.get(position):
-            lines.append([""] * (text - 1) + [f"*{heading}*"] + [""] * (len(row) - text))
+            lines.append([""] * (text - 1) + [f"*{markdown(heading)}*"] + [""] * (len(row) - text))
         lines.append(list(map(markdown, row)))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

@@ -9,8 +9,9 @@ from typing import Any
 from da3d_bench.results.leaderboard import sheets, wording
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.documents import GENERATED
-from da3d_bench.results.leaderboard.rows import Gain, Row
+from da3d_bench.results.leaderboard.rows import Row
 from da3d_bench.results.leaderboard.sheets import Sheet
+from da3d_bench.results.leaderboard.verdicts import Gain
 from da3d_bench.results.scores import METRICS, UNKNOWN
 from da3d_bench.results.webpage import data_url, render, script_json
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.results.leaderboard import wording
+from da3d_bench.results.leaderboard.averages import gains_sheet
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.cells import grouped
 from da3d_bench.results.leaderboard.cited import Cited, column_name
@@ -42,6 +43,8 @@ class _Line(NamedTuple):
     shortfall: float
     """One less the average, or infinite without one."""
     texts: list[str]
+    averaged: Sequence[Row] = ()
+    """The rows that make its average."""
 
     @property
     def ranked(self) -> bool:
@@ -49,15 +52,39 @@ class _Line(NamedTuple):
 
 
 def paper_sheets(board: Board, layout: Layout) -> list[Sheet]:
-    """One for each budget or published protocol, since rows across those are not comparable."""
+    """Scores, and then paired gains, for each set of tasks that can be averaged."""
     tables = [table for table in board.tables if table.rows]
     tasks = {column_name(table.sample.task) for table in tables}
     if layout.cited and not any(tasks & row.figures.keys() for row in layout.cited):
         raise Da3dError(
             f"No cited column is named after a task here: {', '.join(sorted(tasks))}. Rename them."
         )
-    groups = grouped(tables, _comparable)
-    return [_sheet(members, terms, layout, board) for (terms, _), members in groups.items()]
+    return [
+        sheet
+        for (terms, _), members in grouped(tables, _comparable).items()
+        for name, some in _averages(members)
+        for sheet in _sheets(some, f"{name}{terms}", layout, board)
+    ]
+
+
+def _averages(tables: list[Table]) -> list[tuple[str, list[Table]]]:
+    """Each family of tasks on its own, since few methods run on every task, and then all."""
+    reported = _averaged(tables)
+    families = grouped(reported, _family).values()
+    return [
+        (f"{', '.join(table.name for table in family)}; ", family)
+        for family in families
+        if 1 < len(family) < len(reported)
+    ] + [("", tables)]
+
+
+def _family(table: Table) -> tuple[str, str, str, float]:
+    info = table.sample.task_info
+    return info.source.dataset, info.target.dataset, info.setting, info.label_noise
+
+
+def _averaged(tables: list[Table]) -> list[Table]:
+    return [table for table in tables if not table.sample.task_info.development] or tables
 
 
 def _comparable(table: Table) -> tuple[str, str]:
@@ -65,17 +92,15 @@ def _comparable(table: Table) -> tuple[str, str]:
     return f"{info.protocol} protocol" if info.protocol else table.budget, info.metric
 
 
-def _sheet(tables: list[Table], terms: str, layout: Layout, board: Board) -> Sheet:
-    metric = layout.metric or tables[0].sample.task_info.metric
-    reported = [n for n, table in enumerate(tables) if not table.sample.task_info.development]
-    averaged = reported or list(range(len(tables)))
+def _sheets(tables: list[Table], terms: str, layout: Layout, board: Board) -> list[Sheet]:
+    ranking = tables[0].sample.task_info.metric
+    metric = layout.metric or ranking
+    averaged = [tables.index(table) for table in _averaged(tables)]
     lines: dict[tuple[str, str], list[Row | None]] = defaultdict(lambda: [None] * len(tables))
     for column, table in enumerate(tables):
         for row in table.rows:
             lines[row.cell.backbone, wording.label(row.cell)][column] = row
-    found = sorted(
-        _line(name, rows, averaged, metric, layout.split) for (_, name), rows in lines.items()
-    )
+    found = sorted(_line(rows, averaged, metric, layout.split) for rows in lines.values())
     ranked = [line.shortfall for line in found if line.ranked]
     body = [
         [str(bisect_left(ranked, line.shortfall) + 1) if line.ranked else "", *line.texts]
@@ -91,7 +116,7 @@ def _sheet(tables: list[Table], terms: str, layout: Layout, board: Board) -> She
         "Mean ± standard deviation over seeds. A row that lacks a task has no average or rank."
     ]
     notes += [note for mark, note in _MARKS.items() if any(mark in "".join(r[3:]) for r in body)]
-    if 0 < len(reported) < len(tables):
+    if len(averaged) < len(tables):
         notes.append("The average leaves out development tasks.")
     measured = {column_name(table.sample.task) for table in tables}
     if cited and (unused := {task for row in layout.cited for task in row.figures} - measured):
@@ -101,17 +126,18 @@ def _sheet(tables: list[Table], terms: str, layout: Layout, board: Board) -> She
     name = (METRICS | OPEN_SET_METRICS)[metric]
     title = f"{name[0].upper()}{name[1:]} (%) on {layout.split}: {terms}"
     header = ["#", "backbone", "method", *(table.title for table in tables), "average"]
-    return Sheet(title, header, body + cited, notes, 3, sections)
+    sheets = [Sheet(title, header, body + cited, notes, 3, sections)]
+    complete = [line.averaged for line in found if line.averaged and line.averaged[0].cell.backbone]
+    if averaged[1:] and complete[1:] and (metric, layout.split) == (ranking, "target_test"):
+        sheets.append(gains_sheet(_averaged(tables), complete, terms))
+    return sheets
 
 
-def _line(name: str, rows: list[Row | None], averaged: list[int], metric: str, split: str) -> _Line:
+def _line(rows: list[Row | None], averaged: list[int], metric: str, split: str) -> _Line:
     """One method on one backbone, given its row in each task that has one."""
-    present = list(filter(None, rows))
-    cell = present[0].cell
-    if any("uses plant ids" in wording.flags(row) for row in present):
-        name += " (uses plant ids)"
+    cell = max((row.cell for row in rows if row), key=lambda cell: bool(cell.entries))
     texts = [_entry(row, row.values(metric, split)) if row else "" for row in rows]
-    texts = [cell.backbone, name, *texts]
+    texts = [cell.backbone, wording.marked_label(cell), *texts]
     complete = [row for n in averaged if (row := rows[n]) and row.cell.rounds]
     means = [mean for row in complete if (mean := row.mean(metric, split)) is not None]
     if len(means) < len(averaged):
@@ -119,7 +145,9 @@ def _line(name: str, rows: list[Row | None], averaged: list[int], metric: str, s
     if cell.backbone and len({row.cell.entries[0].record.code for row in complete}) > 1:
         return _Line(cell.reference, inf, [*texts, "code differs"])
     average = fmean(means)
-    return _Line(cell.reference, round(1 - average, 6), [*texts, wording.percent(average)])
+    return _Line(
+        cell.reference, round(1 - average, 6), [*texts, wording.percent(average)], complete
+    )
 
 
 def _entry(row: Row, values: list[float]) -> str:

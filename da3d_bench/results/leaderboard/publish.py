@@ -1,9 +1,10 @@
 """Writing the board's files, and gathering the records that it is built from."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
-from da3d_bench.errors import Da3dError
+from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.files import write_atomically
 from da3d_bench.results.leaderboard.board import Board, build_board
 from da3d_bench.results.leaderboard.documents import (
@@ -24,8 +25,10 @@ from da3d_bench.results.webpage import check_replaceable
 RECORDS_FOLDER = "records"
 
 
-def read_board(folder: Path, selector: str | None = None, rescore: bool = False) -> Board:
-    """The board of every record under the folder. Its notes name those that cannot be read.
+def read_board(
+    folder: Path, selector: str | None = None, rescore: bool = False, tasks: Collection[str] = ()
+) -> Board:
+    """The board of the records under the folder. Its notes name those that cannot be read.
 
     A selector scores the outputs of the runs that are older than it, or with `rescore` of all.
     """
@@ -33,6 +36,11 @@ def read_board(folder: Path, selector: str | None = None, rescore: bool = False)
     if not runs:
         first = f" {problems[0]}" if problems else " Make some with `da3d-bench run` or `sweep`."
         raise Da3dError(f"There are no usable records under {folder}.{first}")
+    if tasks:
+        present = {run.record.task for run in runs}
+        if missing := set(tasks) - present:
+            raise unknown_name("recorded task", min(missing), present)
+        runs = [run for run in runs if run.record.task in tasks]
     if selector:
         runs = [
             rescored([run], selector)[0]

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.cells import BASELINE, Cell, counted
-from da3d_bench.results.leaderboard.rows import Gain, Row
+from da3d_bench.results.leaderboard.rows import Row
+from da3d_bench.results.leaderboard.verdicts import Gain
 from da3d_bench.results.record import Record
 from da3d_bench.results.scores import METRICS
 
@@ -45,6 +46,10 @@ def interval(row: Row) -> str:
     return f"{_rounded(low, (high - low) / 2)}–{_rounded(high, (high - low) / 2)}"
 
 
+def share(value: float | None) -> str:
+    return "" if value is None else f"{value:z.0%}"
+
+
 def gain(found: Gain | None) -> str:
     if found is None:
         return ""
@@ -64,6 +69,10 @@ def label(cell: Cell) -> str:
     return f"{cell.method} [{cell.options}]" if cell.options else cell.method
 
 
+def marked_label(cell: Cell) -> str:
+    return label(cell) + " (uses plant ids)" * cell.uses_plant_ids
+
+
 def verdict(row: Row) -> str:
     if not row.cell.entries:
         return "failed"
@@ -81,7 +90,7 @@ def flags(row: Row) -> list[str]:
         found.append(f"failed {len(cell.failed)}/{runs + len(cell.failed)}")
     if row.collapsed:
         found.append(f"collapsed {len(row.collapsed)}/{runs}")
-    if runs and cell.backbone and cell.entries[0].record.uses_plant_ids:
+    if cell.uses_plant_ids:
         found.append("uses plant ids")
     return found
 
@@ -97,7 +106,7 @@ def terms(table: Table, board: Board) -> str:
     if table.plants:
         metric = METRICS[table.sample.task_info.metric].capitalize()
         unit = "test sample" if table.sample.fold is None else "held-out plant"
-        parts.insert(0, f"{metric} (%) on {counted(table.plants, unit)}")
+        parts.insert(0, f"{metric} (%) on {counted(table.plants.count, unit)}")
     reported = table.sample.config.selector if table.sample.task_info.protocol else None
     if (selector := board.selector or reported) and table.rows:
         parts.append(f"checkpoints chosen by {selector}")
