@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,11 @@ PREPARED_POINTS = 4096
 def evaluation_draw(cloud: np.ndarray, points: int) -> np.ndarray:
     """The fixed draw of a prepared cloud. Preparation shuffles, so any prefix is a random draw."""
     return cloud[np.arange(points) % len(cloud)]
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most so many positions among `count`, spread from the first to the last."""
+    return np.linspace(0, count - 1, min(most, count)).round().astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,23 @@ class CloudSet:
         for row, index in enumerate(indices):
             drawn[row] = evaluation_draw(self.cloud(index), points)
         return drawn
+
+    @cached_property
+    def box_features(self) -> np.ndarray:
+        """What a classifier could tell without seeing a shape, as (n, 3).
+
+        The logarithms of height and width over length, and the centroid's share of the height.
+        Length and width are the longer and the shorter level side of the bounding box.
+        """
+        starts = self.offsets[:-1]
+        low = np.minimum.reduceat(self.points, starts).astype(np.float64)
+        sides = np.maximum(np.maximum.reduceat(self.points, starts) - low, 1e-3)
+        centroid = np.add.reduceat(self.points[:, 2], starts) / np.diff(self.offsets)
+        width, length = np.sort(sides[:, :2], axis=1).T
+        height = sides[:, 2]
+        return np.column_stack(
+            [np.log(height / length), np.log(width / length), (centroid - low[:, 2]) / height]
+        )
 
 
 @dataclass(frozen=True)

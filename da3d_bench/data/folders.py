@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from da3d_bench.data.manifest import MANIFEST_NAMES, Row, read_manifest
 from da3d_bench.data.plant_ids import guess_ids, ids_by_pattern, unique_across_classes
 from da3d_bench.data.readers import SUFFIXES
 from da3d_bench.data.stored import StoredFile, identity_of, list_files
-from da3d_bench.data.wording import counted, some_of
+from da3d_bench.data.wording import counted, folded, some_of
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Dataset, Scan
 
@@ -112,7 +111,7 @@ class FolderDataset(Dataset):
         wrapper = ""
         for folder in names[0].split("/")[:-1]:
             is_shared = all(name.startswith(f"{wrapper}{folder}/") for name in names)
-            if not is_shared or _folded(folder) in self.classes:
+            if not is_shared or folded(folder) in self.classes:
                 break
             wrapper += f"{folder}/"
         return wrapper
@@ -129,11 +128,11 @@ class FolderDataset(Dataset):
                     f"{some_of(loose)}. Move each into its class's folder, or out of the way."
                 )
             labels = [name.split("/")[0] for name in names]
-        return [_folded(label) for label in labels]
+        return [folded(label) for label in labels]
 
     def _plants(self, names: list[str], rows: list[Row], labels: list[str | None]) -> list[str]:
         if plants := self._column("plant", names, rows):
-            plants = [_folded(plant).removesuffix(".0").rstrip(".") for plant in plants]
+            plants = [folded(plant).removesuffix(".0").rstrip(".") for plant in plants]
             origin = "the manifest"
         elif self.plant_pattern:
             plants, origin = ids_by_pattern(names, self.plant_pattern), "the plant pattern"
@@ -167,10 +166,6 @@ class FolderDataset(Dataset):
         return [row[column] for row in rows]
 
 
-def _folded(spelling: str) -> str:
-    return unicodedata.normalize("NFKC", spelling).strip().lower()
-
-
 def _guessed(names: list[str], labels: list[str | None]) -> list[str]:
     by_class = defaultdict(list)
     for name, label in zip(names, labels, strict=True):
@@ -178,7 +173,7 @@ def _guessed(names: list[str], labels: list[str | None]) -> list[str]:
     ids: dict[str, str] = {}
     for label, members in by_class.items():
         parted = (name.partition("/") for name in members)
-        paths = [rest if _folded(top) == label else top + cut + rest for top, cut, rest in parted]
+        paths = [rest if folded(top) == label else top + cut + rest for top, cut, rest in parted]
         ids |= zip(members, guess_ids(paths, one_class=label is not None), strict=True)
     return [ids[name] for name in names]
 

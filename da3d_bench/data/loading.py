@@ -20,9 +20,8 @@ from da3d_bench.data.wording import counted, some_of
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
-from da3d_bench.plugin.task import Domain, Preparation, Task
+from da3d_bench.plugin.task import MAIN_TASK, Domain, Preparation, Task
 
-MAIN_TASK = "crops3d_pheno4d"
 FALLBACK_TASK = "simulated"
 AS_SAVED = Preparation()
 

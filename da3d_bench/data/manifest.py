@@ -1,7 +1,5 @@
 """A folder's optional `manifest.csv`: one row for each scan, with its plant, up axis or class."""
 
-import csv
-import io
 import json
 import unicodedata
 from collections import defaultdict
@@ -10,6 +8,7 @@ from pathlib import PurePosixPath
 
 from da3d_bench.data.preparation import up_axis
 from da3d_bench.data.stored import StoredFile
+from da3d_bench.data.tables import find_table
 from da3d_bench.errors import Da3dError
 
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.txt")
@@ -78,32 +77,17 @@ def _rows(manifest: StoredFile) -> Iterator[tuple[int, Row]]:
     with manifest.open() as stream:
         content = stream.read()
     text = content.decode(json.detect_encoding(content), errors="replace")
-    for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+    table = find_table(manifest.name, text, _heading, lambda h: "file" in h and len(h) > 1)
+    if not table:
+        raise Da3dError(
+            f"{manifest.name} has no header row. Name its columns: `file`, and any of `plant`, "
+            "`up` and `label`."
         )
-        try:
-            lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise Da3dError(f"{manifest.name} is not a table: {error}. Save it as CSV.") from error
-        for position, (_, cells) in enumerate(lines):
-            headings = [_heading(cell) for cell in cells]
-            if "file" in headings and len(set(headings) - {""}) > 1:
-                return _filled(manifest.name, headings, lines[position + 1 :])
-    raise Da3dError(
-        f"{manifest.name} has no header row. Name its columns: `file`, and any of `plant`, `up` "
-        "and `label`."
-    )
-
-
-def _filled(
-    name: str, headings: list[str], lines: list[tuple[int, list[str]]]
-) -> Iterator[tuple[int, Row]]:
+    name, (headings, lines) = manifest.name, table
     if repeated := [heading for heading in HEADINGS if headings.count(heading) > 1]:
         raise Da3dError(f"{name} has two columns that give the {repeated[0]}. Rename one.")
     for line, cells in lines:
-        is_comment = any(cell.startswith("#") for cell in cells[:1]) and not any(cells[1:])
-        if is_comment or [_heading(cell) for cell in cells] == headings:
+        if cells[0].startswith("#") and not any(cells[1:]):
             continue
         if any(cells[len(headings) :]):
             raise Da3dError(

@@ -14,6 +14,7 @@ from xxhash import xxh3_128_hexdigest
 from da3d_bench.data.cache import CloudCache, Prepared, digest
 from da3d_bench.data.duplicates import signature
 from da3d_bench.data.preparation import UP_AXES, above_soil, clean, finite_points, sample, up_axis
+from da3d_bench.data.wording import counted
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Checksum, Progress, Scan
 from da3d_bench.plugin.task import Preparation
@@ -120,7 +121,7 @@ class _Job:
         """Yields the results of the scans that work, and notes the problems of the others."""
         if not indices:
             return
-        label = f"{verb} {len(indices)} scan{'s' * (len(indices) > 1)} of {self.name}"
+        label = f"{verb} {counted(len(indices), 'scan')} of {self.name}"
         self.progress(label, 0, len(indices))
         pool = ThreadPoolExecutor(worker_count())
         try:
@@ -128,7 +129,7 @@ class _Job:
             for done, index in enumerate(indices, 1):
                 future = futures.pop(index)
                 if error := future.exception():
-                    self.problems[index] = _problem(self.scans[index], error)
+                    self.problems[index] = problem_with(self.scans[index], error)
                 else:
                     yield index, future.result()
                 self.progress(label, done, len(indices))
@@ -146,7 +147,7 @@ def _key(scan: Scan, points: np.ndarray | None = None) -> str:
     return digest(scan.name, scan.up, identity)
 
 
-def _problem(scan: Scan, error: BaseException) -> str:
+def problem_with(scan: Scan, error: BaseException) -> str:
     cause = str(error) if isinstance(error, Da3dError) else f"{type(error).__name__}: {error}"
     return cause if scan.name in cause else f"{scan.name}: {cause}"
 

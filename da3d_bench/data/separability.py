@@ -8,7 +8,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from da3d_bench.data.domains import DomainData
-from da3d_bench.data.shape import box_features
 
 _FOLDS = 5
 
@@ -28,7 +27,7 @@ class Separability:
 def trivial_features(domain: DomainData) -> np.ndarray:
     """(n, 2, 3): each scan's box proportions, and its raw height, length and number of points."""
     raw = [domain.sizes[:, 2], domain.sizes[:, :2].max(axis=1), domain.signatures[:, 0]]
-    return np.stack([box_features(domain.clouds), np.log(np.column_stack(raw) + 1e-12)], axis=1)
+    return np.stack([domain.clouds.box_features, np.log(np.column_stack(raw) + 1e-12)], axis=1)
 
 
 def cross_validated(

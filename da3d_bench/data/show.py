@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from da3d_bench.data.clouds import CloudSet
-from da3d_bench.data.subject import Subject, class_members, evenly
+from da3d_bench.data.clouds import CloudSet, evenly
+from da3d_bench.data.subject import Subject, class_members
 from da3d_bench.data.wording import counted
 from da3d_bench.files import atomic_path
 
@@ -43,7 +43,7 @@ def draw_sheets(subject: Subject, out: str | Path, most: int = SHEET_SCANS) -> l
         steps += ["outliers removed"] * applied.remove_outliers
         whose = [subject.name] if role == "dataset" else [subject.name, role]
         for label, members in class_members(domain).items():
-            shown, name = evenly(members, most), label or "unlabelled"
+            shown, name = members[evenly(len(members), most)], label or "unlabelled"
             plants = len({clouds.plants[index] for index in members})
             facts = [
                 f"{len(shown)} of {counted(len(members), 'scan')}, {counted(plants, 'plant')}",

@@ -57,8 +57,3 @@ def class_members(domain: DomainData) -> dict[str | None, np.ndarray]:
     names = {UNLABELLED: None, **dict(enumerate([*domain.classes, "(other classes)"]))}
     labels = domain.clouds.labels
     return {names[label]: np.flatnonzero(labels == label) for label in np.unique(labels)}
-
-
-def evenly(positions: np.ndarray, most: int) -> np.ndarray:
-    """At most so many, spread from the first to the last."""
-    return positions[np.linspace(0, len(positions) - 1, min(most, len(positions)), dtype=int)]

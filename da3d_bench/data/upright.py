@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from da3d_bench.data.clouds import CloudSet
+from da3d_bench.data.clouds import CloudSet, evenly
 from da3d_bench.data.preparation import UP_AXES, turn_up
-from da3d_bench.data.subject import evenly
 
 _VOTERS = 40
 _POINTS = 1024
@@ -27,7 +26,8 @@ class UpCheck:
 
 def check_up(clouds: CloudSet, members: np.ndarray) -> UpCheck:
     """A vote among some of these scans. One scan alone is too often judged wrongly."""
-    votes = Counter(likely_up(clouds.cloud(index)) for index in evenly(members, _VOTERS))
+    voters = members[evenly(len(members), _VOTERS)]
+    votes = Counter(likely_up(clouds.cloud(index)) for index in voters)
     winner, count = votes.most_common(1)[0]
     if winner == "z" or count < max(3, 2 * votes["z"], votes.total() // 2 + 1):
         return UpCheck(votes.total(), votes["z"], None)

@@ -1,6 +1,12 @@
-"""Pieces of messages about many scans."""
+"""Names as users type them, and pieces of messages."""
 
+import unicodedata
 from collections.abc import Iterable
+
+
+def folded(name: str) -> str:
+    """A class or plant, however it was typed."""
+    return unicodedata.normalize("NFKC", name).strip().lower()
 
 
 def counted(count: int, noun: str) -> str:

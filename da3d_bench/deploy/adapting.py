@@ -16,8 +16,7 @@ from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.scores import UNKNOWN
-from da3d_bench.results.unlabelled import COLLAPSED_SHARE
+from da3d_bench.results.scores import COLLAPSED_SHARE, UNKNOWN
 from da3d_bench.training.kept_scans import KeptScans, unlabelled_draws
 from da3d_bench.training.plan import BUDGETS
 from da3d_bench.training.settings import OptionRouter

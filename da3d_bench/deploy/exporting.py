@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from da3d_bench.data.clouds import evaluation_draw
+from da3d_bench.data.clouds import evaluation_draw, evenly
 from da3d_bench.data.domains import no_progress
-from da3d_bench.data.subject import evenly
 from da3d_bench.deploy.model import labels_from, warn
 from da3d_bench.deploy.onnx_graphs import quantise, random_clouds, trace, with_card
 from da3d_bench.deploy.runtimes import (
@@ -153,4 +152,4 @@ def _draws(clouds: list[np.ndarray], points: int) -> np.ndarray:
 
 
 def _some(clouds: np.ndarray, most: int) -> np.ndarray:
-    return clouds[evenly(np.arange(len(clouds)), most)]
+    return clouds[evenly(len(clouds), most)]

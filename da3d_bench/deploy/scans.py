@@ -1,7 +1,6 @@
 """Finding the scans that a user names, and preparing them as a stream."""
 
 import os
-import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,8 +14,9 @@ import numpy as np
 from da3d_bench.data.folders import list_scans
 from da3d_bench.data.plant_ids import guess_ids, ids_by_pattern
 from da3d_bench.data.preparation import prepare, up_axis
-from da3d_bench.data.preparing import worker_count
+from da3d_bench.data.preparing import problem_with, worker_count
 from da3d_bench.data.stored import StoredFile
+from da3d_bench.data.wording import folded
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Progress, Scan
 from da3d_bench.plugin.task import Preparation
@@ -85,11 +85,6 @@ def with_plants(scans: Sequence[Scan], classes: Sequence[str], pattern: str | No
     return [replace(scan, plant=folded(plants[index])) for index, scan in enumerate(scans)]
 
 
-def folded(name: str) -> str:
-    """A class or plant, however it was typed."""
-    return unicodedata.normalize("NFKC", name).strip().lower()
-
-
 def turned(preparation: Preparation, up: str | None) -> Preparation:
     return replace(preparation, up=up_axis(up)) if up else preparation
 
@@ -103,8 +98,7 @@ def read_each(
         try:
             return work(scan)
         except Exception as error:  # No one file may stop the rest.
-            cause = str(error) if isinstance(error, Da3dError) else f"{error!r}"
-            return Unreadable(scan.name, cause if scan.name in cause else f"{scan.name}: {cause}")
+            return Unreadable(scan.name, problem_with(scan, error))
 
     workers = worker_count()
     pool = ThreadPoolExecutor(workers)

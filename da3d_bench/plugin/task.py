@@ -7,6 +7,8 @@ from typing import Literal
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Scan
 
+MAIN_TASK = "crops3d_pheno4d"
+
 
 @dataclass(frozen=True)
 class Preparation:

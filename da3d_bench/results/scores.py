@@ -10,6 +10,8 @@ from da3d_bench.results.record import OpenSetScores, Scores
 
 DECIMALS = 6
 UNKNOWN = "unknown"
+COLLAPSED_SHARE = 0.95
+"""A model that gives one class to this share of the scans has collapsed."""
 METRICS = {
     "balanced_accuracy": "balanced accuracy",
     "accuracy": "accuracy",

@@ -8,8 +8,8 @@ from statistics import fmean
 from da3d_bench.errors import Da3dError
 from da3d_bench.results.load import Run
 from da3d_bench.results.outputs import read_outputs
+from da3d_bench.results.scores import COLLAPSED_SHARE
 
-COLLAPSED_SHARE = 0.95
 REWARD_COLLAPSE = frozenset({"entropy", "snd"})
 AGREEMENT = "agreement"
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from msgspec import structs
 
-from da3d_bench.data.clouds import UNLABELLED, CloudSet, Splits, TaskData
+from da3d_bench.data.clouds import UNLABELLED, CloudSet, Splits, TaskData, evenly
 from da3d_bench.errors import DivergedError
 from da3d_bench.plugin.backbone import Network
 from da3d_bench.plugin.selector import Predictions
@@ -48,8 +48,7 @@ class EvaluatedSplit:
         self.plants: list[str] = plants.tolist()
         # Ten checkpoints on this many scans cost about a tenth of the training.
         cap = np.clip(config.steps * config.batch_size // 75, 64, 512)
-        spread = np.linspace(0, len(indices) - 1, min(cap, len(indices)))
-        self.subset = spread.round().astype(np.int64)
+        self.subset = evenly(len(indices), cap)
         self.whole = np.arange(len(indices))
         self._classes = len(data.classes)
         self._open_set = data.setting == "open"

@@ -8,8 +8,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from da3d_bench.data.clouds import UNLABELLED, CloudSet, Splits, evaluation_draw
-from da3d_bench.data.subject import evenly
+from da3d_bench.data.clouds import UNLABELLED, CloudSet, Splits, evaluation_draw, evenly
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
 
@@ -32,14 +31,14 @@ class KeptScans:
 
 
 def unlabelled_draws(clouds: Sequence[np.ndarray], points: int) -> np.ndarray:
-    chosen = evenly(np.arange(len(clouds)), MOST_UNLABELLED)
+    chosen = evenly(len(clouds), MOST_UNLABELLED)
     draws = [evaluation_draw(clouds[index], max(points, FEWEST_POINTS)) for index in chosen]
     return np.stack(draws).astype(np.float16)
 
 
 def scans_to_keep(target: CloudSet, splits: Splits, points: int) -> KeptScans:
     labelled = splits.target_test[target.labels[splits.target_test] != UNLABELLED]
-    held_out = evenly(labelled, MOST_HELD_OUT)
+    held_out = labelled[evenly(len(labelled), MOST_HELD_OUT)]
     return KeptScans(
         unlabelled_draws([target.cloud(index) for index in splits.target_train], points),
         target.evaluation_clouds(held_out, points),

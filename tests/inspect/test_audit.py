@@ -6,7 +6,6 @@ import pytest
 
 from da3d_bench.data.preparation import UP_AXES, turn_up
 from da3d_bench.data.separability import cross_validated
-from da3d_bench.data.shape import box_features
 from da3d_bench.data.subject import class_members, load_subject
 from da3d_bench.data.upright import check_up, likely_up
 from tests.readers.scans import EXPECTED
@@ -102,7 +101,7 @@ def test_box_features_by_hand(write_plants):
     clouds = load_subject(write_plants("a", 1)).domains["dataset"].clouds
     box = np.array([[0, 0, 0], [1, 4, 0], [0, 0, 0], [0, 0, 2]], np.float32)
     both = replace(clouds, points=np.vstack([box, box[:, [1, 0, 2]]]), offsets=np.array([0, 4, 8]))
-    np.testing.assert_allclose(box_features(both), [[np.log(1 / 2), np.log(1 / 4), 1 / 4]] * 2)
+    np.testing.assert_allclose(both.box_features, [[np.log(1 / 2), np.log(1 / 4), 1 / 4]] * 2)
 
 
 def test_names_stay_text(cli, write_plants):

@@ -9,9 +9,9 @@ from da3d_bench.data.duplicates import duplicate_pairs, signature
 from da3d_bench.data.manifest import Row, read_manifest
 from da3d_bench.data.preparation import prepare
 from da3d_bench.data.stored import StoredFile
-from da3d_bench.data.wording import counted, some_of
+from da3d_bench.data.wording import counted, folded, some_of
 from da3d_bench.deploy.labels.spent import is_named, spent_plants
-from da3d_bench.deploy.scans import Notify, find_scans, folded, read_all, turned, with_plants
+from da3d_bench.deploy.scans import Notify, find_scans, read_all, turned, with_plants
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.plugin.dataset import Progress, Scan
 from da3d_bench.results.card import ModelCard, SpentLabels

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 import numpy as np
 
 from da3d_bench import files
+from da3d_bench.data.clouds import evenly
 from da3d_bench.data.preparation import UP_AXES
 from da3d_bench.kit.checks.probes import some
 from da3d_bench.kit.checks.suite import ConfigurableSuite, Fault, check
@@ -102,9 +103,7 @@ class DatasetSuite(ConfigurableSuite):
 
 
 def _sample(scans: list[Scan]) -> list[Scan]:
-    return [
-        scans[index] for index in np.unique(np.linspace(0, len(scans) - 1, SCANS_READ, dtype=int))
-    ]
+    return [scans[index] for index in evenly(len(scans), SCANS_READ)]
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from da3d_bench.data.wording import counted
 from da3d_bench.errors import unknown_name
 from da3d_bench.results.leaderboard import selection
 from da3d_bench.results.leaderboard.cells import (
-    counted,
     grouped,
     make_cells,
     newest_code,

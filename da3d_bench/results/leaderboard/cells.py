@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
+from da3d_bench.data.wording import counted
 from da3d_bench.results.record import Record, Scores
 
 BASELINE = "source_only"
@@ -172,10 +173,6 @@ def describe_options(record: Record) -> str:
     if record.config.selector != "last" and not record.task_info.protocol:
         parts.append(f"selector={record.config.selector}")
     return ", ".join(parts)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _cell_key(record: Record) -> tuple[str, str, int, bytes, bytes]:

@@ -1,10 +1,10 @@
 """Other people's published figures, from a CSV with a row for each method."""
 
-import csv
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from da3d_bench.data.tables import Table, find_table
 from da3d_bench.errors import Da3dError
 
 LARGEST_FILE = 1_000_000
@@ -25,13 +25,11 @@ class Cited:
 
 
 def read_cited(path: Path) -> list[Cited]:
-    start, header, lines = _rows(path)
+    header, lines = _table(path)
     if repeated := {name for name in header if name and header.count(name) > 1}:
         raise Da3dError(f"{path} has two columns named {min(repeated)!r}. Remove one.")
     cited = []
-    for number, cells in enumerate(lines, start):
-        if not any(cells) or list(map(column_name, cells)) == header:
-            continue
+    for number, cells in lines:
         where = f"{path}, row {number},"
         if any(cells[len(header) :]) or len(cells) < len(header):
             raise Da3dError(f"{where} has {len(cells)} cells under {len(header)} headings.")
@@ -52,21 +50,15 @@ def column_name(text: str) -> str:
     return re.sub(r"[\s-]+", "_", text.lower())
 
 
-def _rows(path: Path) -> tuple[int, list[str], list[list[str]]]:
-    """The first row's number, the header, and the rows under it."""
+def _table(path: Path) -> Table:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise Da3dError(f"{path} is over 1 MB, too large for cited rows. {_LAYOUT}")
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-        for separator in ",;\t|":
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            rows = [[cell.strip() for cell in row] for row in reader]
-            for position, row in enumerate(rows):
-                header = list(map(column_name, row))
-                if {"method", "citation"} <= set(header):
-                    return position + 2, header, rows[position + 1 :]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
         raise Da3dError(f"Cannot read {path}: {error}. Give a CSV file saved as UTF-8.") from error
+    if table := find_table(path, text, column_name, {"method", "citation"}.issubset):
+        return table
     raise Da3dError(f"{path} has no header that fits. {_LAYOUT}")
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 
+from da3d_bench.plugin.task import MAIN_TASK
 from da3d_bench.results.leaderboard import sheets, wording
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.cells import BASELINE, BATCH_NORM_BASELINE
@@ -37,7 +38,7 @@ def as_markdown(board: Board, papers: list[Sheet]) -> str:
         for sheet in [*_tests(table), *sheets.regret_sheets(table), *sheets.side_sheets(table)]:
             blocks += _markdown_sheet(sheet)
     if sheets.lacks_paper_task(board):
-        blocks += [f"## {sheets.PAPER_TASK}", sheets.NOT_RUN, *_markdown_sheet(sheets.TABLE_3)]
+        blocks += [f"## {MAIN_TASK}", sheets.NOT_RUN, *_markdown_sheet(sheets.TABLE_3)]
     if papers:
         blocks.append("## All tasks")
         blocks += [block for sheet in papers for block in _markdown_sheet(sheet)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from da3d_bench.plugin.task import MAIN_TASK
 from da3d_bench.results.leaderboard import sheets, wording
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.documents import GENERATED
@@ -20,7 +21,7 @@ _SCRIPTS = ("dom.js", "charts.js", "details.js", "table.js", "main.js")
 
 def as_html(board: Board, papers: list[Sheet], folder: Path) -> str:
     pictures = {path.stem: path for path in sorted(folder.glob("*.png"))}
-    not_run = {"task": sheets.PAPER_TASK, "notice": sheets.NOT_RUN, "sheet": sheets.TABLE_3}
+    not_run = {"task": MAIN_TASK, "notice": sheets.NOT_RUN, "sheet": sheets.TABLE_3}
     selecting = f"da3d-bench leaderboard --selector {shlex.quote(board.selector or '')}"
     data = {
         "notRun": not_run if sheets.lacks_paper_task(board) else None,

@@ -13,8 +13,7 @@ from da3d_bench.results.leaderboard.paired import (
     Units,
     paired,
 )
-
-COLLAPSED_SHARE = 0.95
+from da3d_bench.results.scores import COLLAPSED_SHARE
 
 
 class Plants(Comparison):

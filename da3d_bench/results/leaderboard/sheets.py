@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from da3d_bench.plugin.task import MAIN_TASK
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.cells import describe_options
 from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS, UNKNOWN, metric_value
 from da3d_bench.results.unlabelled import AGREEMENT, Candidate, Recommendation
-
-PAPER_TASK = "crops3d_pheno4d"
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,14 @@ TABLE_3 = Sheet(
     reported=True,
 )
 NOT_RUN = (
-    f"No record here is of this task. To measure it, run `da3d-bench sweep --task {PAPER_TASK}`."
+    f"No record here is of this task. To measure it, run `da3d-bench sweep --task {MAIN_TASK}`."
 )
 
 
 def lacks_paper_task(board: Board) -> bool:
     """Whether the paper's table stands alone. A board of users' folders has no use for it."""
     named = {t.sample.task for t in board.tables if not t.sample.task_info.arguments}
-    return bool(named) and PAPER_TASK not in named
+    return bool(named) and MAIN_TASK not in named
 
 
 def side_sheets(table: Table) -> list[Sheet]:
@@ -65,7 +64,7 @@ def side_sheets(table: Table) -> list[Sheet]:
         sheets += _unlabelled(table.recommendation, table.sample.task_info.classes)
     if table.rows and table.sample.task_info.setting == "open":
         sheets.append(_open_set(table))
-    if table.sample.task == PAPER_TASK:
+    if table.sample.task == MAIN_TASK:
         sheets.append(TABLE_3)
     return sheets
 

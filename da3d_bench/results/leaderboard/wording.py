@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Callable
 
+from da3d_bench.data.wording import counted
 from da3d_bench.results.leaderboard.board import Board, Table
-from da3d_bench.results.leaderboard.cells import BASELINE, Cell, counted
+from da3d_bench.results.leaderboard.cells import BASELINE, Cell
 from da3d_bench.results.leaderboard.rows import Row
 from da3d_bench.results.leaderboard.verdicts import Gain
 from da3d_bench.results.record import Record

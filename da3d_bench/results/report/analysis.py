@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from da3d_bench.data.clouds import evenly
 from da3d_bench.results.decisions import probabilities
 from da3d_bench.results.outputs import SplitOutputs
 from da3d_bench.results.record import Record
@@ -62,7 +63,7 @@ class Subject:
 
         source = self.outputs["source_val"]
         target_classes = self.target("labels" if self.labelled else "predicted")
-        ours, theirs = _evenly(len(source.labels)), _evenly(len(target_classes))
+        ours, theirs = (evenly(len(of), MOST_EMBEDDED) for of in (source.labels, target_classes))
         features = np.concatenate([source.features[ours], self.target("features")[theirs]])
         if len(features) < 5 or features.shape[1] < 2 or not np.ptp(features, axis=0).any():
             raise Unavailable("There are too few distinct scans to embed.")
@@ -114,7 +115,3 @@ def means_by(groups: np.ndarray, *values: np.ndarray) -> tuple[np.ndarray, np.nd
     """The groups in order, each array's mean in each, and their sizes."""
     names, positions, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return names, np.array([np.bincount(positions, array) / sizes for array in values]), sizes
-
-
-def _evenly(count: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, MOST_EMBEDDED)).round().astype(np.int64)
