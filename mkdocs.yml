@@ -1,5 +1,9 @@
 site_name: da3d-bench
 site_description: A benchmark for unsupervised domain adaptation on 3D point clouds
+use_directory_urls: false
+hooks: [docs/hooks.py]
+exclude_docs: hooks.py
+extra_css: [site.css]
 
 theme:
   name: material
@@ -16,6 +20,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc:
       permalink: true
+      toc_depth: 3
 
 plugins:
   - search
@@ -29,13 +34,17 @@ plugins:
             show_if_no_docstring: true
             members_order: source
             heading_level: 3
+            separate_signature: true
+            show_signature_annotations: true
+            merge_init_into_class: true
+            line_length: 90
 
 validation:
   anchors: warn
   omitted_files: warn
 
 nav:
-  - index.md
+  - Start: index.md
   - Benchmark:
       - running.md
       - protocol.md
@@ -44,6 +53,7 @@ nav:
       - selectors.md
   - Results:
       - findings.md
+      - Published results: published.html
       - leaderboard.md
       - statistics.md
       - reports.md
