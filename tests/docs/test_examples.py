@@ -1,5 +1,6 @@
 """The docs' examples, at a tiny budget. The two plugin pages are followed in tests/kit."""
 
+import csv
 import itertools
 import re
 import shlex
@@ -20,6 +21,8 @@ FOLLOWED_ELSEWHERE = {"plugins.md", "plugin-reference.md"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [page for page in PAGES if page.name not in FOLLOWED_ELSEWHERE]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+RUN_NAMES = {"$RUN", "RUN_DIR", "OTHER_RUN_DIR"}
+BRIEFLY = {"sweep": "--jobs 0 --steps 2", "adapt": "--steps 2", "distill": "--steps 30"}
 
 
 def commands(page):
@@ -46,24 +49,70 @@ def test_every_command_has_real_options_and_names(page):
                 assert set(value.split("+")) <= set(registry().names(flag[2:])), value
 
 
-def test_the_examples_run_from_two_folders_to_an_onnx_file(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    write_scans(folder := tmp_path_factory.mktemp("docs"))
+    return folder
+
+
+@pytest.fixture
+def follow(cli, folder, monkeypatch):
+    """Runs a command as written, but briefly and in this process, after the pages' first run."""
+    monkeypatch.chdir(folder)
     for name in BUDGETS:
         monkeypatch.setitem(BUDGETS, name, Budget(points=64, steps=30, batch_size=4))
-    write_scans(tmp_path)
 
-    def follow(arguments):
-        result = cli(*arguments)
+    def run(arguments):
+        result = cli(*arguments, *BRIEFLY.get(arguments[0], "").split())
         assert result.exit_code == 0, result.output
         return result.stdout
 
-    train, *others = commands(ROOT / "docs" / "deploy.md")
-    run_dir = follow(train).rpartition("Saved in ")[2].strip()
-    printed = [follow([run_dir if a == "$RUN" else a for a in arguments]) for arguments in others]
+    def follow_command(arguments):
+        if not (found := sorted(Path("runs/greenhouse-to-field").rglob("model.safetensors"))):
+            run(commands(ROOT / "docs" / "deploy.md")[0])
+            return follow_command(arguments)
+        return run([found[0].parent if word in RUN_NAMES else word for word in arguments])
+
+    return follow_command
+
+
+def test_the_examples_run_from_two_folders_to_an_onnx_file(follow):
+    printed = [follow(arguments) for arguments in commands(ROOT / "docs" / "deploy.md")[1:]]
     assert len(printed[-1].splitlines()) == 1 + len(list(Path("field").iterdir()))
     for page in PAGES:
         for code in python_examples(page):
             exec(code.replace('sweep("smoke",', 'sweep("smoke", jobs=0, steps=1,'), {})
+
+
+@pytest.mark.parametrize(
+    "page", ["running", "methods", "own-scans", "inspect-data", "adapt", "export", "reports"]
+)
+def test_a_pages_commands_run(follow, page):
+    for arguments in commands(ROOT / "docs" / f"{page}.md"):
+        if arguments != ["profile"]:
+            assert follow(arguments)
+        if arguments[:2] == ["labels", "pick"]:
+            fill_in(Path("to-label/labels.csv"))
+        if arguments[:2] == ["labels", "estimate"]:
+            # The page says to estimate or to fine-tune, and the model remembers which.
+            shutil.rmtree("runs/greenhouse-to-field")
+
+
+def test_the_selectors_commands_lead_to_the_leaderboards(follow):
+    selectors, board = (ROOT / "docs" / f"{name}.md" for name in ("selectors", "leaderboard"))
+    Path("margin.py").write_text(python_examples(selectors)[-1], "utf-8")
+    cited = dict(BLOCK.findall(board.read_text("utf-8")))["csv"]
+    Path("cited.csv").write_text(cited.replace("pointda_m2s", "simulated"), "utf-8")
+    for arguments in commands(selectors) + commands(board):
+        if not {"--add", "--task"} & set(arguments):
+            printed = follow(arguments)
+            assert arguments[0] == "run" or "source_only" in printed
+
+
+def fill_in(table):
+    rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
+    lines = [f"{row['file']},{('maize', 'tomato')[n % 2]}" for n, row in enumerate(rows)]
+    table.write_text("\n".join(["file,label", *lines]), "utf-8")
 
 
 def write_scans(folder):
@@ -75,4 +124,5 @@ def write_scans(folder):
     files |= {f"field/{n}.npy": as_npy(s.read()) for n, s in enumerate(target.scans(folder))}
     write_folder(folder, files | {"scan.ply": crops3d_ply(plant("scan"))})
     write_main_task(folder)
+    shutil.copytree(folder / "field", folder / "new-scanner")
     shutil.copy(ROOT / "tests" / "readers" / "forms" / "laz_1_4.laz", folder / "plant.laz")
