@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from msgspec import Struct
 
 from da3d_bench import files
 from da3d_bench.data.clouds import TaskData
 from da3d_bench.data.loading import custom_task, default_task, load_task
+from da3d_bench.data.upright import check_up
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.plugin.task import Preparation
 
@@ -43,7 +45,10 @@ class TaskChoice(Struct, frozen=True, kw_only=True):
                 target_preparation=self._preparation("target", self.target_up),
                 plant_pattern=self.plant_pattern,
             )
-            return load_task(task, folder, progress)
+            data = load_task(task, folder, progress)
+            if notify:
+                self._doubt_up_axes(data, notify)
+            return data
         own = (self.source_up, self.target_up, self.remove_soil, self.remove_outliers)
         if any(own) or self.plant_pattern:
             raise Da3dError(
@@ -54,6 +59,17 @@ class TaskChoice(Struct, frozen=True, kw_only=True):
         if notice and notify:
             notify(notice)
         return load_task(name, folder, progress)
+
+    def _doubt_up_axes(self, data: TaskData, notify: Callable[[str], None]) -> None:
+        """Plants that lie on their side train without any error, and score near chance."""
+        sides = {"source": (data.source, self.source_up), "target": (data.target, self.target_up)}
+        for side, (clouds, given) in sides.items():
+            if not given and (axis := check_up(clouds, np.arange(len(clouds))).likely_up):
+                notify(
+                    f"If the scans of {clouds.dataset} are plants, their up axis is likely {axis}, "
+                    f"not {clouds.preparation.up}. Look at them with `data show`, and if so give "
+                    f"--{side}-up {axis}."
+                )
 
     def _preparation(self, side: str, up: str | None) -> Preparation:
         for given in {self.remove_soil, self.remove_outliers} - {None, *SIDES}:
