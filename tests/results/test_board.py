@@ -159,3 +159,19 @@ def test_a_published_protocol_ranks_by_its_metric_without_folds():
     metrics = {"target_test": score([0, 0, 0, 1], [0, 0, 0, 0], range(4), 2)}
     row = rows_of([make_record("dann", task_info=info, fold=None, metrics=metrics)])["dann"]
     assert (row.rank, row.score, row.interval) == (1, 0.75, None)
+
+
+@pytest.mark.parametrize(
+    ("scores", "lead"),
+    [
+        ([0.9], "a scores 90.0%."),
+        ([0.9, 0.5], "a leads with 90.0%, clear of every other row."),
+        ([0.9, [0.8] + [0.9] * 17], "a leads with 90.0%, but b cannot be told from it."),
+        ([0.9, 0.9], "2 rows tie for the lead with 90.0%."),
+        ([0.9, 0.9, 0.5], "2 rows tie for the lead with 90.0%, clear of every other row."),
+    ],
+)
+def test_the_lead_is_given_to_one_row_only_if_it_has_it_alone(scores, lead):
+    records = [r for name, right in zip("abc", scores, strict=False) for r in seeds_of(name, right)]
+    (table,) = build_board(as_runs(records)).tables
+    assert wording.findings(table) == [lead]

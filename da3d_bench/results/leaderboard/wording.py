@@ -132,12 +132,15 @@ def findings(table: Table) -> list[str]:
     def named(row: Row) -> str:
         return label(row.cell) + f" on {row.cell.backbone}" * several_backbones
 
-    best, rivals = ranked[0], [row for row in ranked[1:] if row.near_best]
+    leaders = sum(row.rank == 1 for row in ranked)
+    best, rivals = ranked[0], [row for row in ranked[leaders:] if row.near_best]
     lead = f"{named(best)} {'leads with' if ranked[1:] else 'scores'} {percent(best.score)}%"
+    if leaders > 1:
+        lead = f"{leaders:,} rows tie for the lead with {percent(best.score)}%"
     if rivals:
         others = f"{len(rivals):,} other rows" if rivals[1:] else named(rivals[0])
-        lead += f", but {others} cannot be told from it"
-    elif ranked[1:]:
+        lead += f", but {others} cannot be told from {'them' if leaders > 1 else 'it'}"
+    elif ranked[leaders:]:
         lead += ", clear of every other row"
     return [f"{lead}.", *_what_helps(ranked, named)]
 
