@@ -26,7 +26,7 @@ docs: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed
 
-# Repeats every committed run, which takes about an hour on two cores, and rebuilds the pages.
+# Repeats every committed run, which takes about three hours on two cores, and rebuilds the pages.
 leaderboard: $(VENV)/.base
 	$(BIN)/da3d-bench sweep benchmarks/leaderboard.toml --out runs/leaderboard
 	$(BIN)/da3d-bench leaderboard leaderboard --add runs/leaderboard

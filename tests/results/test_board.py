@@ -175,3 +175,8 @@ def test_the_lead_is_given_to_one_row_only_if_it_has_it_alone(scores, lead):
     records = [r for name, right in zip("abc", scores, strict=False) for r in seeds_of(name, right)]
     (table,) = build_board(as_runs(records)).tables
     assert wording.findings(table) == [lead]
+
+
+def test_a_harmful_method_is_named():
+    (table,) = build_board(as_runs(seeds_of("source_only", 0.8) + seeds_of("bad", 0.3))).tables
+    assert wording.findings(table)[-1] == "Shown to do harm: bad."

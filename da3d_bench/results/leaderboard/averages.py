@@ -15,7 +15,7 @@ from da3d_bench.results.leaderboard.verdicts import Gain, tested
 
 _NOTE = (
     f"Points over {BASELINE}, and against the backbone's best method, ± half the 95% interval. "
-    "A plant that several tasks test counts once."
+    "A plant that several tasks test counts once, and only the seeds that all tasks have count."
 )
 
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable
 
-from da3d_bench.data.wording import counted
+from da3d_bench.data.wording import counted, some_of
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.cells import BASELINE, Cell
 from da3d_bench.results.leaderboard.rows import Row
@@ -181,8 +181,8 @@ def _what_helps(ranked: list[Row], named: Callable[[Row], str]) -> list[str]:
         found = [f"No gain over {BASELINE} is certain. The largest is {size}."]
     else:
         found = [f"No method scores above {BASELINE}."]
-    if harming := sum(found.verdict == "harms" for found, _ in gains):
-        found.append(f"Shown to do harm: {harming}.")
+    if harming := [named(row) for found, row in gains if found.verdict == "harms"]:
+        found.append(f"Shown to do harm: {some_of(harming, 3)}.")
     if largest.verdict == "unclear" and largest.pairs <= 3 and (largest.margin or 0) > WIDE_MARGIN:
         found.append("Three seeds leave the intervals wide; six would narrow them.")
     return found

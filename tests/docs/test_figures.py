@@ -1,0 +1,67 @@
+"""The docs' tables of results, against the committed records."""
+
+import re
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+
+from da3d_bench.results.leaderboard.paper import Layout, paper_sheets
+from da3d_bench.results.leaderboard.publish import read_board
+
+ROOT = Path(__file__).parents[2]
+HARD_TASKS = ("plant3d_stress", "plant3d_age", "plant3d_soil")
+
+
+@pytest.fixture(scope="module")
+def measured():
+    """By the kind of table, then by a row's name and a column's."""
+    board = read_board(ROOT / "leaderboard")
+    scores, regrets = {}, {}
+    for table in board.tables:
+        metric = "hos" if table.sample.task_info.setting == "open" else "balanced_accuracy"
+        for row in table.rows:
+            scores[table.name, row.cell.backbone, row.cell.method] = row.mean(metric)
+        regrets |= {(regret.selector, table.name): regret.mean for regret in table.regrets}
+    on_pointnet = {(task, m): score for (task, b, m), score in scores.items() if b == "pointnet"}
+    means = {
+        (backbone, method): fmean(scores[task, backbone, method] for task in HARD_TASKS)
+        for task, backbone, method in scores
+        if task == HARD_TASKS[0]
+    }
+    by_method = {(method, task): score for (task, method), score in on_pointnet.items()}
+    by_method |= {(m, "mean"): mean for (b, m), mean in means.items() if b == "pointnet"}
+    kinds = {"method": by_method, "task": on_pointnet, "backbone": means, "selector": regrets}
+    texts = {kind: {k: f"{100 * v:.1f}" for k, v in of.items()} for kind, of in kinds.items()}
+
+    gains, backbone = paper_sheets(board, Layout())[1], None
+    for position, (label, _, gain, *_) in enumerate(gains.rows):
+        backbone, method = gains.sections.get(position, backbone), label.split()[0]
+        if backbone == "pointnet":
+            texts["method"][method, "gain"] = gain
+        if method == "plant_adapt":
+            texts["backbone"][backbone, "gain"] = gain
+    return texts
+
+
+def tables(page):
+    for text in re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text("utf-8"), re.MULTILINE):
+        yield [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()]
+
+
+def name_in(cell):
+    return match[1] if (match := re.search(r"`(\w+)`", cell)) else cell
+
+
+@pytest.mark.parametrize(("page", "least"), [("README.md", 25), ("docs/findings.md", 130)])
+def test_every_figure_in_a_table_of_results_is_that_of_the_records(measured, page, least):
+    printed = [
+        (measured[header[0]], (name_in(row[0]), name_in(heading)), cell)
+        for header, _, *rows in tables(page)
+        if header[0] in measured
+        for row in rows
+        for heading, cell in zip(header[1:], row[1:], strict=True)
+        if heading != "the method made for it"
+    ]
+    assert len(printed) >= least
+    assert [(key, cell, of[key]) for of, key, cell in printed if cell != of[key]] == []
