@@ -117,7 +117,7 @@ function costChart(table, rows) {
       [el("span.key", {}, el("span.point", { style: hue(name) }), ` ${name}`), " "]);
     const timing = machines.length > 1
       ? notes([`Times are not comparable: they come from ${machines.join("; ")}.`])
-      : muted(`Median time on ${machines[0]}.`);
+      : muted(`Median time on ${machines[0]}. A source-free method's leaves out training its source model.`);
     return [muted("Named points are the best at their cost. Hollow ones are references."), plot, muted(keys),
       cost === "seconds" && timing];
   });
