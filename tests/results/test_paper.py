@@ -57,6 +57,7 @@ def test_metric_and_split_can_be_chosen():
         "method,citation,garden,field\nGAST,Zou 2021,50,62.5 ± 0.5\n",
         "\ufeffPublished\r\n\r\nMethod; Citation; Garden; FIELD;\r\n"
         ";;;\r\nGAST;Zou 2021;50%;62,5+/-0,5;\r\n",
+        "method,citation,garden,remarks,field\nGAST,Zou 2021,50,checked,62.5 ± 0.5\n",
         "field\tmethod\tgarden\tother\tcitation\n62.5±0.5\tGAST\t50.0\tN/A\tZou 2021",
     ],
 )

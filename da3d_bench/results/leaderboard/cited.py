@@ -28,6 +28,10 @@ def read_cited(path: Path) -> list[Cited]:
     header, lines = _table(path)
     if repeated := {name for name in header if name and header.count(name) > 1}:
         raise Da3dError(f"{path} has two columns named {min(repeated)!r}. Remove one.")
+    # A column without any digit holds remarks. If all are so, the first bad figure is named.
+    filled = (pair for _, cells in lines for pair in zip(header, cells, strict=False))
+    tasks = {name for name, text in filled if re.search(r"\d", text)} - {*_TEXT_COLUMNS, ""}
+    tasks = tasks or set(header) - {""}
     cited = []
     for number, cells in lines:
         where = f"{path}, row {number},"
@@ -37,7 +41,7 @@ def read_cited(path: Path) -> list[Cited]:
         method, backbone, citation = (row.pop(name, "") for name in _TEXT_COLUMNS)
         if not (method and citation):
             raise Da3dError(f"{where} lacks its method or its citation. Fill in both.")
-        given = {task: text for task, text in row.items() if task and text.lower() not in _BLANKS}
+        given = {k: text for k, text in row.items() if k in tasks and text.lower() not in _BLANKS}
         figures = {task: _figure(text, f"{where} column {task}") for task, text in given.items()}
         cited.append(Cited(method, backbone, citation, figures))
     means = [mean for row in cited for mean, _ in row.figures.values()]
