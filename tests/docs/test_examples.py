@@ -67,11 +67,14 @@ def follow(cli, folder, monkeypatch):
         assert result.exit_code == 0, result.output
         return result.stdout
 
+    first_run = None
+
     def follow_command(arguments):
-        if not (found := sorted(Path("runs/greenhouse-to-field").rglob("model.safetensors"))):
-            run(commands(ROOT / "docs" / "deploy.md")[0])
-            return follow_command(arguments)
-        return run([found[0].parent if word in RUN_NAMES else word for word in arguments])
+        nonlocal first_run
+        if not (first_run and first_run.exists()):
+            printed = run(commands(ROOT / "docs" / "deploy.md")[0])
+            first_run = Path(re.search(r"Saved in (.+)", printed)[1])
+        return run([first_run if word in RUN_NAMES else word for word in arguments])
 
     return follow_command
 
@@ -121,8 +124,9 @@ def write_scans(folder):
         f"greenhouse/{s.label}/{n}.npy": as_npy(s.read())
         for n, s in enumerate(source.scans(folder))
     }
-    files |= {f"field/{n}.npy": as_npy(s.read()) for n, s in enumerate(target.scans(folder))}
+    for n, scan in enumerate(target.scans(folder)):
+        files[f"field/{n}.npy"] = as_npy(points := scan.read())
+        files[f"new-scanner/{n}.npy"] = as_npy(points[:, [1, 2, 0]])  # y is up
     write_folder(folder, files | {"scan.ply": crops3d_ply(plant("scan"))})
     write_main_task(folder)
-    shutil.copytree(folder / "field", folder / "new-scanner")
     shutil.copy(ROOT / "tests" / "readers" / "forms" / "laz_1_4.laz", folder / "plant.laz")
