@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from da3d_bench.results.statistics import ALPHA, signed_rank_test, uncertainty
+from da3d_bench.results.statistics import ALPHA, plant_means, signed_rank_test, uncertainty
 
 DESIGNS = (*product((3, 7), (3, 6, 9), [1]), (7, 3, 3), (7, 6, 3))
 """Plants per class, seeds, and the tasks whose scores are averaged."""
@@ -85,11 +85,7 @@ def simulate(world, per_class, seeds, studies, tasks=1):
     no_gain, no_gain_spread = estimate(ours - equal)
     gain, gain_spread = estimate(ours - worse)
     low, high = spread.intervals(score)
-    sums, shares = (
-        np.add.reduceat(array.sum(axis=1), starts, axis=1)
-        for array in (weights * (ours - equal), weights)
-    )
-    by_plant = sums / shares
+    by_plant = plant_means(ours - equal, weights, starts)
     return {
         "score covered": np.mean((low <= truth) & (truth <= high)),
         "gain covered": np.mean(np.abs(gain - 0.1) <= gain_spread.margins()),

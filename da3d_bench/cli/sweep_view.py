@@ -1,6 +1,6 @@
 """A sweep's one live view. Where there is no terminal, it is a line for each job."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
 
@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from da3d_bench.cli.console import err, progress_bars
+from da3d_bench.plugin.dataset import Progress
 from da3d_bench.results.text import printable
 from da3d_bench.sweeps.dispatch import Status
 from da3d_bench.sweeps.jobs import Job
@@ -23,7 +24,7 @@ FAILURES_SHOWN = 5
 class View:
     def __init__(self, showing: ExitStack) -> None:
         self._showing = showing
-        self.progress: Callable[[str, int, int], None] = showing.enter_context(progress_bars())
+        self.progress: Progress = showing.enter_context(progress_bars())
         self._live = Live(console=err, transient=True, auto_refresh=False)
         self._started: float | None = None
         self._drawn = 0.0

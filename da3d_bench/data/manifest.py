@@ -74,16 +74,17 @@ def _heading(cell: str) -> str:
 
 
 def _rows(manifest: StoredFile) -> Iterator[tuple[int, Row]]:
+    name = manifest.name
     with manifest.open() as stream:
         content = stream.read()
     text = content.decode(json.detect_encoding(content), errors="replace")
-    table = find_table(manifest.name, text, _heading, lambda h: "file" in h and len(h) > 1)
+    table = find_table(name, text, _heading, lambda h: "file" in h and len(h) > 1)
     if not table:
         raise Da3dError(
-            f"{manifest.name} has no header row. Name its columns: `file`, and any of `plant`, "
+            f"{name} has no header row. Name its columns: `file`, and any of `plant`, "
             "`up` and `label`."
         )
-    name, (headings, lines) = manifest.name, table
+    headings, lines = table
     if repeated := [heading for heading in HEADINGS if headings.count(heading) > 1]:
         raise Da3dError(f"{name} has two columns that give the {repeated[0]}. Rename one.")
     for line, cells in lines:

@@ -100,6 +100,17 @@ def uncertainty(
     return Uncertainty(np.stack([np.sqrt(variance), floor]), np.stack([degrees, plant_degrees]))
 
 
+def plant_means(
+    values: np.ndarray, weights: np.ndarray, plant_starts: np.ndarray
+) -> list[np.ndarray]:
+    """For each row, the weighted mean of every plant that one of its runs tested."""
+    sums, shares = (
+        np.add.reduceat(array.sum(axis=1), plant_starts, axis=1)
+        for array in (weights * values, weights)
+    )
+    return [row[share > 0] / share[share > 0] for row, share in zip(sums, shares, strict=True)]
+
+
 def signed_rank_test(differences: np.ndarray) -> tuple[float, float]:
     """Wilcoxon's two-sided p without the zeros, and the least p that so many plants could give."""
     signed = sorted(filter(None, differences.round(9).tolist()), key=abs)

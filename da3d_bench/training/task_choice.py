@@ -11,6 +11,7 @@ from da3d_bench.data.clouds import TaskData
 from da3d_bench.data.loading import custom_task, default_task, load_task
 from da3d_bench.data.upright import check_up
 from da3d_bench.errors import Da3dError, unknown_name
+from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.task import Preparation
 
 SIDES = ("source", "target", "both")
@@ -31,7 +32,7 @@ class TaskChoice(Struct, frozen=True, kw_only=True):
 
     def load(
         self,
-        progress: Callable[[str, int, int], None] | None = None,
+        progress: Progress | None = None,
         notify: Callable[[str], None] | None = None,
     ) -> TaskData:
         folder = files.data_dir(self.data_dir)
@@ -61,7 +62,7 @@ class TaskChoice(Struct, frozen=True, kw_only=True):
         return load_task(name, folder, progress)
 
     def _doubt_up_axes(self, data: TaskData, notify: Callable[[str], None]) -> None:
-        """Plants that lie on their side train without any error, and score near chance."""
+        """Plants that lie on their side train without any error, so nothing else would tell."""
         sides = {"source": (data.source, self.source_up), "target": (data.target, self.target_up)}
         for side, (clouds, given) in sides.items():
             if not given and (axis := check_up(clouds, np.arange(len(clouds))).likely_up):

@@ -67,10 +67,11 @@ def command(
                 console.note(printable(problem))
             console.note(f"New records in {results_dir / publish.RECORDS_FOLDER}: {copied:,}")
         board = publish.read_board(results_dir, selector, rescore=bool(plugins), tasks=tasks)
-        pages = publish.render_pages(board, results_dir, layout)
+        papers = paper.paper_sheets(board, layout)
+        pages = publish.render_pages(board, results_dir, papers)
         terminal.print_board(board, regret)
         if metric or split or cited or tasks[1:]:
-            for sheet in paper.paper_sheets(board, layout):
+            for sheet in papers:
                 terminal.print_sheet(sheet)
         del board  # or the collector would scan every record on resuming
     publish.write_pages(pages, out)

@@ -22,7 +22,7 @@ from da3d_bench.results.unlabelled import Recommendation, recommend
 MOST_RUN_NOTES = 5
 
 
-@dataclass(eq=False)
+@dataclass
 class Table:
     sample: Record
     """Any one of its records: they share the task, the data and the budget."""

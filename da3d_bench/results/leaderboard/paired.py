@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from da3d_bench.results.leaderboard.cells import Cell, Entry, complete_rounds, grouped
-from da3d_bench.results.statistics import Uncertainty, uncertainty
+from da3d_bench.results.statistics import Uncertainty, plant_means, uncertainty
 
 ROWS_AT_ONCE = 256
 
@@ -74,13 +74,7 @@ class Comparison(ABC):
         values, weights, by_run = contrast
         spread = self.units.spread(values, weights)
         means = np.array(list(map(fmean, by_run)))
-        sums, shares = (
-            np.add.reduceat(array.sum(axis=1), self.units.plant_starts, axis=1)
-            for array in (weights * values, weights)
-        )
-        by_plant = [
-            row[share > 0] / share[share > 0] for row, share in zip(sums, shares, strict=True)
-        ]
+        by_plant = plant_means(values, weights, self.units.plant_starts)
         columns = (means, spread.margins(), spread.p_values(means), spread.least_p_values())
         return list(map(Difference, *(column.tolist() for column in columns), by_plant, by_run))
 

@@ -69,7 +69,7 @@ def paper_sheets(board: Board, layout: Layout) -> list[Sheet]:
 
 def _averages(tables: list[Table]) -> list[tuple[str, list[Table]]]:
     """Each family of tasks on its own, since few methods run on every task, and then all."""
-    reported = _averaged(tables)
+    reported = [tables[column] for column in _averaged_columns(tables)]
     families = grouped(reported, _family).values()
     return [
         (f"{', '.join(table.name for table in family)}; ", family)
@@ -83,11 +83,13 @@ def _family(table: Table) -> tuple[str, str, str, float]:
     return info.source.dataset, info.target.dataset, info.setting, info.label_noise
 
 
-def _averaged(tables: list[Table]) -> list[Table]:
-    return [table for table in tables if not table.sample.task_info.development] or tables
+def _averaged_columns(tables: list[Table]) -> list[int]:
+    columns = list(range(len(tables)))
+    return [n for n in columns if not tables[n].sample.task_info.development] or columns
 
 
 def _comparable(table: Table) -> tuple[str, str]:
+    """Scores under another budget, published protocol or metric cannot be averaged with these."""
     info = table.sample.task_info
     return f"{info.protocol} protocol" if info.protocol else table.budget, info.metric
 
@@ -95,12 +97,29 @@ def _comparable(table: Table) -> tuple[str, str]:
 def _sheets(tables: list[Table], terms: str, layout: Layout, board: Board) -> list[Sheet]:
     ranking = tables[0].sample.task_info.metric
     metric = layout.metric or ranking
-    averaged = [tables.index(table) for table in _averaged(tables)]
+    averaged = _averaged_columns(tables)
     lines: dict[tuple[str, str], list[Row | None]] = defaultdict(lambda: [None] * len(tables))
     for column, table in enumerate(tables):
         for row in table.rows:
             lines[row.cell.backbone, wording.label(row.cell)][column] = row
     found = sorted(_line(rows, averaged, metric, layout.split) for rows in lines.values())
+    name = (METRICS | OPEN_SET_METRICS)[metric]
+    title = f"{name[0].upper()}{name[1:]} (%) on {layout.split}: {terms}"
+    sheets = [_scores_sheet(title, tables, averaged, found, layout.cited, board.selector)]
+    complete = [line.averaged for line in found if line.averaged and line.averaged[0].cell.backbone]
+    if averaged[1:] and complete[1:] and (metric, layout.split) == (ranking, "target_test"):
+        sheets.append(gains_sheet([tables[column] for column in averaged], complete, terms))
+    return sheets
+
+
+def _scores_sheet(
+    title: str,
+    tables: list[Table],
+    averaged: list[int],
+    found: list[_Line],
+    cited: Sequence[Cited],
+    selector: str | None,
+) -> Sheet:
     ranked = [line.shortfall for line in found if line.ranked]
     body = [
         [str(bisect_left(ranked, line.shortfall) + 1) if line.ranked else "", *line.texts]
@@ -110,7 +129,7 @@ def _sheets(tables: list[Table], terms: str, layout: Layout, board: Board) -> li
     sections = {}
     if (contenders := sum(not line.reference for line in found)) < len(found):
         sections[contenders] = "References"
-    if cited := _cited_rows(layout.cited, tables, averaged):
+    if cited_rows := _cited_rows(cited, tables, averaged):
         sections[len(body)] = "Cited, not measured here"
     notes = [
         "Mean ± standard deviation over seeds. A row that lacks a task has no average or rank."
@@ -119,18 +138,12 @@ def _sheets(tables: list[Table], terms: str, layout: Layout, board: Board) -> li
     if len(averaged) < len(tables):
         notes.append("The average leaves out development tasks.")
     measured = {column_name(table.sample.task) for table in tables}
-    if cited and (unused := {task for row in layout.cited for task in row.figures} - measured):
+    if cited_rows and (unused := {task for row in cited for task in row.figures} - measured):
         notes.append(f"Cited columns that match no task here: {', '.join(sorted(unused))}.")
-    if board.selector:
-        notes.append(f"Checkpoints and options are chosen by {board.selector}.")
-    name = (METRICS | OPEN_SET_METRICS)[metric]
-    title = f"{name[0].upper()}{name[1:]} (%) on {layout.split}: {terms}"
+    if selector:
+        notes.append(f"Checkpoints and options are chosen by {selector}.")
     header = ["#", "backbone", "method", *(table.title for table in tables), "average"]
-    sheets = [Sheet(title, header, body + cited, notes, 3, sections)]
-    complete = [line.averaged for line in found if line.averaged and line.averaged[0].cell.backbone]
-    if averaged[1:] and complete[1:] and (metric, layout.split) == (ranking, "target_test"):
-        sheets.append(gains_sheet(_averaged(tables), complete, terms))
-    return sheets
+    return Sheet(title, header, body + cited_rows, notes, 3, sections)
 
 
 def _line(rows: list[Row | None], averaged: list[int], metric: str, split: str) -> _Line:

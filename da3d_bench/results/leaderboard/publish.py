@@ -15,8 +15,8 @@ from da3d_bench.results.leaderboard.documents import (
     as_markdown,
 )
 from da3d_bench.results.leaderboard.page import as_html
-from da3d_bench.results.leaderboard.paper import Layout, paper_sheets
 from da3d_bench.results.leaderboard.selection import selector_names
+from da3d_bench.results.leaderboard.sheets import Sheet
 from da3d_bench.results.load import find_runs
 from da3d_bench.results.record import write_record
 from da3d_bench.results.rescoring import rescored
@@ -53,9 +53,8 @@ def read_board(
     return build_board(runs, selector, [prefix.sub("", problem) for problem in problems])
 
 
-def render_pages(board: Board, folder: Path, layout: Layout | None = None) -> dict[str, str]:
+def render_pages(board: Board, folder: Path, papers: list[Sheet]) -> dict[str, str]:
     """Each file's text by its name. `folder` may hold pictures, named after their tasks."""
-    papers = paper_sheets(board, layout or Layout())
     return {
         "index.html": as_html(board, papers, folder),
         "README.md": as_markdown(board, papers),

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
+from da3d_bench.plugin.dataset import Progress
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Table
 from da3d_bench.results.leaderboard.cells import describe_options
@@ -92,7 +93,7 @@ SECTIONS = (
 def write_report(
     run_dirs: Sequence[Path],
     out: Path | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Path:
     """Write the page of one run or two, and each figure as PDF and PNG. Gives the page's path."""
     folders, runs = zip(*map(_read, run_dirs), strict=True)
