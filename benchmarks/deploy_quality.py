@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 
 from da3d_bench import files
 from da3d_bench.data.clouds import TaskData
@@ -103,6 +104,8 @@ def rows(table: str, tasks: list[str], method: str, out: Path) -> Iterator[dict[
 
 
 def main() -> None:
+    # As in the committed records: another thread count rounds differently, which moves the scores.
+    torch.set_num_threads(1)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=TABLES)
     parser.add_argument("tasks", nargs="+")
