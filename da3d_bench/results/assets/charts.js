@@ -28,7 +28,7 @@ function switchable(title, name, choices, draw) {
 
 function forest(table, rows) {
   const baselines = distinct(rows.flatMap((row) => Object.keys(row.gains))).sort().reverse();
-  if (!baselines.length) return card("What helps", muted("No row has a source_only to compare with."));
+  if (!baselines.length) return card("What helps", muted("A gain needs source_only and another method on one backbone."));
   return switchable("What helps", "Baseline", baselines.map((b) => [b, `over ${b}`]), (baseline) => {
     const compared = rows.filter((row) => row.gains[baseline]);
     const ends = ({ mean, margin }) => [mean - margin, mean + margin];
@@ -107,7 +107,8 @@ function costChart(table, rows) {
       y.ticks.map((tick) => el("div.level", { style: `top:${100 - y(tick)}%` }, el("span", {}, tick))),
       feet.map((value) => el("span.foot", { style: `left:${x(value)}%` },
         compact.format(value), cost === "seconds" && " s")),
-      timed.map((row) => el(row.reference ? "button.point.hollow" : "button.point", {
+      // References go underneath, or one would hide a named point at the same place.
+      [...timed].sort((a, b) => b.reference - a.reference).map((row) => el(row.reference ? "button.point.hollow" : "button.point", {
         style: `${at(row)};${hue(row.backbone)}`,
         title: `${fullName(row)}: ${fixed(row.score)}%, ${compact.format(row[cost])} ${cost}`,
         onclick: () => showDetails(table, row),
