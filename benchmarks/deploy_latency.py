@@ -15,8 +15,8 @@ import torch
 
 from benchmarks.speed.textbook import TEXTBOOKS, copy_state
 from da3d_bench.deploy.profiling import RUNTIMES, plant_like_clouds, untrained, write_runtimes
-from da3d_bench.deploy.runtimes import Logits, onnx_logits, onnx_session, torch_logits
 from da3d_bench.deploy.timing import latency
+from da3d_bench.model.runtimes import Logits, onnx_logits, onnx_session, torch_logits
 
 POINTS = 1024
 ROUNDS = 3

@@ -20,12 +20,12 @@ from da3d_bench.deploy.exporting import export
 from da3d_bench.deploy.labels.picking import spread
 from da3d_bench.deploy.labels.tuning import finetune
 from da3d_bench.deploy.saved import Saved, balanced_accuracies
+from da3d_bench.model.decisions import probabilities
+from da3d_bench.model.kept_scans import read_kept_scans
 from da3d_bench.plugin import Scan
-from da3d_bench.results.decisions import probabilities
 from da3d_bench.results.load import Run
 from da3d_bench.results.outputs import read_outputs
 from da3d_bench.training.execute import execute
-from da3d_bench.training.kept_scans import read_kept_scans
 from da3d_bench.training.plan import Request, plan_run
 
 THRESHOLDS = (0, 0.6, 0.7, 0.8, 0.9)

@@ -15,12 +15,12 @@ import numpy as np
 import torch
 
 from da3d_bench import create_backbone
+from da3d_bench.model.decisions import decide, probabilities
+from da3d_bench.model.inference import infer
 from da3d_bench.plugin import Network, Setting
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.decisions import decide, probabilities
 from da3d_bench.training.batches import Pool
-from da3d_bench.training.inference import infer
 from da3d_bench.training.loop import Trainer
 
 Random = np.random.Generator

@@ -20,13 +20,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from da3d_bench.data.clouds import CloudSet, TaskData
+from da3d_bench.data.options import DataOptions
 from da3d_bench.data.splits import split
 from da3d_bench.nn.adversarial import Discriminator, domain_loss, reverse_gradient
 from da3d_bench.plugin import Backbone, Register, hookimpl
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.training.device import describe_environment
 from da3d_bench.training.plan import BUDGETS
-from da3d_bench.training.task_choice import TaskChoice
 
 TASK = "simulated"
 METHODS = ("source_only", "dann_entropy")
@@ -151,7 +151,7 @@ def main() -> None:
     given = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    data = TaskChoice(task=TASK).load()
+    data = DataOptions(task=TASK).load()
     print(f"{describe_environment(torch.device('cpu')).hardware}, {cpu_count()} cores\n")
     print("| work | seconds | result |\n|---|--:|---|")
     with TemporaryDirectory() as folder:

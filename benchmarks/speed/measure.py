@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed.contenders import Step
 from da3d_bench import ops
-from da3d_bench.ops.forms import form_for
+from da3d_bench.ops.dispatch import primitives_for
 
 _SAMPLE_SECONDS = 0.1
 _MULTIPLY_ADDS: dict[str, Callable[..., int]] = {
@@ -73,7 +73,7 @@ def _resident_peak() -> int:
 
 def our_flops(step: Step, device: torch.device) -> int:
     """Those of the matrix products that remain after the rewrites."""
-    form = form_for(torch.ones(1, device=device))
+    form = primitives_for(torch.ones(1, device=device))
     counts = []
 
     def counted(

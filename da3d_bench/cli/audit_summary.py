@@ -8,8 +8,8 @@ from rich.table import Column, Table
 
 from da3d_bench.cli.console import out
 from da3d_bench.data.audit import Audit, DomainSummary
-from da3d_bench.data.wording import counted, some_of
-from da3d_bench.results.text import printable
+from da3d_bench.escaping import printable
+from da3d_bench.wording import counted, some_of
 
 _MOST_DUPLICATES = 50
 

@@ -7,14 +7,14 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from da3d_bench.cli.console import note, out
-from da3d_bench.data.wording import counted
+from da3d_bench.escaping import printable
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Board, Table, build_board
 from da3d_bench.results.leaderboard.cells import BASELINE, grouped
 from da3d_bench.results.leaderboard.rows import Row
 from da3d_bench.results.leaderboard.sheets import Sheet, regret_sheets, side_sheets
 from da3d_bench.results.load import Run
-from da3d_bench.results.text import printable
+from da3d_bench.wording import counted
 
 MOST_ROWS = 200
 FEWEST_ROWS_OF_A_TABLE = 5

@@ -48,7 +48,7 @@ def carry_out(
 ) -> None:
     """Call the Python API with those arguments that were given, and print its result."""
     from da3d_bench.cli import console
-    from da3d_bench.results.text import printable
+    from da3d_bench.escaping import printable
 
     load_plugins(arguments.pop("plugins"))
     given = {name: value for name, value in arguments.items() if value is not None}
@@ -61,14 +61,14 @@ def carry_out(
 
 
 def say(line: str) -> None:
-    from da3d_bench.results.text import printable
+    from da3d_bench.escaping import printable
 
     click.echo(printable(line))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> None:
     """The first `names` columns hold text, and the rest numbers. No cell is ever cut short."""
-    from da3d_bench.results.text import printable
+    from da3d_bench.escaping import printable
 
     lines = [list(map(printable, line)) for line in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -64,7 +64,7 @@ def show(scans: int, out: Path, as_json: bool, **given: Any) -> None:
     """
     from da3d_bench.cli.console import note, print_json
     from da3d_bench.data.show import draw_sheets
-    from da3d_bench.results.text import printable
+    from da3d_bench.escaping import printable
 
     subject = _load(**given)
     for line in subject.notes:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from da3d_bench.cli import console
+from da3d_bench.escaping import printable
 from da3d_bench.plugin.registry import Entry, registry
-from da3d_bench.results.text import printable
 
 if TYPE_CHECKING:
     from da3d_bench.kit.checks import Outcome

@@ -8,8 +8,8 @@ from dataclasses import asdict
 import msgspec
 
 from da3d_bench.deploy import Prediction
+from da3d_bench.escaping import csv_cell, printable
 from da3d_bench.results.scores import UNKNOWN
-from da3d_bench.results.text import csv_cell, printable
 
 
 def table_lines(

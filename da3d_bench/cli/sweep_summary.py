@@ -8,8 +8,8 @@ from msgspec import structs
 
 from da3d_bench.cli.console import err, note, out, print_json
 from da3d_bench.cli.sweep_view import duration, failure
+from da3d_bench.escaping import printable
 from da3d_bench.results.rescoring import rescored
-from da3d_bench.results.text import printable
 from da3d_bench.sweeps.jobs import Job
 from da3d_bench.sweeps.result import Sweep
 

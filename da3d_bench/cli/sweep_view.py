@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from da3d_bench.cli.console import err, progress_bars
+from da3d_bench.escaping import printable
 from da3d_bench.plugin.dataset import Progress
-from da3d_bench.results.text import printable
 from da3d_bench.sweeps.dispatch import Status
 from da3d_bench.sweeps.jobs import Job
 

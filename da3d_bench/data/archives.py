@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from da3d_bench.data.stored import StoredFile, list_files
+from da3d_bench.data.listed_files import ListedFile, list_files
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.files import cache_dir
 from da3d_bench.plugin.dataset import Dataset, Progress, Scan
 
 LARGE_BYTES = 500_000_000
 
-Member = tuple[StoredFile, re.Match[str]]
+Member = tuple[ListedFile, re.Match[str]]
 
 
 @dataclass(frozen=True)

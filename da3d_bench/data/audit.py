@@ -16,7 +16,7 @@ from da3d_bench.data.separability import (
 )
 from da3d_bench.data.subject import Subject, class_members
 from da3d_bench.data.upright import UpCheck, check_up
-from da3d_bench.data.wording import counted
+from da3d_bench.wording import counted
 
 AUDIT_SCHEMA = 1
 _PRIOR_GAP = 0.2

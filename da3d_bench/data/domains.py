@@ -14,11 +14,11 @@ from da3d_bench.data.clouds import UNLABELLED, CloudSet
 from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.preparation import PREPARATION_VERSION, up_axis
 from da3d_bench.data.preparing import prepare_scans
-from da3d_bench.data.wording import counted, some_of
 from da3d_bench.errors import Da3dError, MissingDataError, unknown_name
 from da3d_bench.plugin.dataset import Dataset, Progress, Scan
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import Domain
+from da3d_bench.wording import counted, some_of
 
 
 @dataclass(frozen=True)

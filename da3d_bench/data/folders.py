@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from da3d_bench.data.listed_files import ListedFile, identity_of, list_files
 from da3d_bench.data.manifest import MANIFEST_NAMES, Row, read_manifest
 from da3d_bench.data.plant_ids import guess_ids, ids_by_pattern, unique_across_classes
 from da3d_bench.data.readers import SUFFIXES
-from da3d_bench.data.stored import StoredFile, identity_of, list_files
-from da3d_bench.data.wording import counted, folded, some_of
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Dataset, Scan
+from da3d_bench.wording import counted, folded, some_of
 
 _COMPANION = re.compile(
     r".*\.(jpe?g|png|gif|bmp|tiff?|webp|svg|mp4|md|rst|pdf|docx?|xlsx?|html?|json|ya?ml|toml|xml"
@@ -28,7 +28,7 @@ _UNREADABLE_SUFFIXES = {".stl", ".glb", ".gltf", ".fbx", ".mat", ".ptx", ".vtk",
 
 @dataclass(frozen=True)
 class Listing:
-    files: list[StoredFile]
+    files: list[ListedFile]
     rows: dict[str, Row]
     """The manifest's filled cells, such as `plant` and `up`, by each file's name."""
     notes: list[str]
@@ -38,8 +38,8 @@ def list_scans(location: Path) -> Listing:
     """The scans at any depth in a folder or zip, by name, with what a manifest says of them."""
     if not location.exists():
         raise MissingDataError(f"{location} does not exist. Check the path.")
-    files: list[StoredFile] = []
-    strangers: list[StoredFile] = []
+    files: list[ListedFile] = []
+    strangers: list[ListedFile] = []
     manifests = []
     for file in list_files(location):
         path = PurePosixPath(file.name.lower())

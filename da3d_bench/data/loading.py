@@ -16,11 +16,11 @@ from da3d_bench.data.domains import (
 )
 from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.preparing import UnreadableScansError
-from da3d_bench.data.wording import counted, some_of
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import MAIN_TASK, Domain, Preparation, Task
+from da3d_bench.wording import counted, some_of
 
 FALLBACK_TASK = "simulated"
 AS_SAVED = Preparation()

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+from da3d_bench.data.listed_files import ListedFile
 from da3d_bench.data.preparation import up_axis
-from da3d_bench.data.stored import StoredFile
-from da3d_bench.data.tables import find_table
+from da3d_bench.data.spreadsheets import find_table
 from da3d_bench.errors import Da3dError
 
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.txt")
@@ -22,7 +22,7 @@ HEADINGS = {
 Row = dict[str, str]
 
 
-def read_manifest(manifest: StoredFile, names: Sequence[str]) -> tuple[dict[str, Row], list[str]]:
+def read_manifest(manifest: ListedFile, names: Sequence[str]) -> tuple[dict[str, Row], list[str]]:
     """Each listed scan's filled cells, and the files that are listed but absent."""
     by_ending = defaultdict(list)
     for name in names:
@@ -73,7 +73,7 @@ def _heading(cell: str) -> str:
     return next(known, cell.strip().lower())
 
 
-def _rows(manifest: StoredFile) -> Iterator[tuple[int, Row]]:
+def _rows(manifest: ListedFile) -> Iterator[tuple[int, Row]]:
     name = manifest.name
     with manifest.open() as stream:
         content = stream.read()

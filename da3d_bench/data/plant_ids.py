@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
-from da3d_bench.data.wording import some_of
 from da3d_bench.errors import Da3dError
+from da3d_bench.wording import some_of
 
 _PLANT = re.compile(r"(?<![a-z])(?:plant|pot|specimen|individual)[ _-]?(\d+|[a-z](?![a-z]))")
 _TIME = re.compile(

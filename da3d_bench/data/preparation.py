@@ -77,7 +77,7 @@ def clean(points: np.ndarray, preparation: Preparation) -> np.ndarray:
 def sample(cleaned: np.ndarray, count: int) -> np.ndarray:
     """Farthest-point sampling. The order stays, so a near tie moves one point and not them all."""
     if len(cleaned) > count:
-        from da3d_bench.ops.kernels.sampling import farthest_point_order
+        from da3d_bench.ops.cpu.sampling import farthest_point_order
 
         # On a gridded scan rounding would break the ties, differently in each unit and format.
         nudges = np.random.default_rng(0).uniform(-TIE_BREAK, TIE_BREAK, cleaned.shape)

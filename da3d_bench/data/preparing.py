@@ -14,10 +14,10 @@ from xxhash import xxh3_128_hexdigest
 from da3d_bench.data.cache import CloudCache, Prepared, digest
 from da3d_bench.data.duplicates import signature
 from da3d_bench.data.preparation import UP_AXES, above_soil, clean, finite_points, sample, up_axis
-from da3d_bench.data.wording import counted
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Checksum, Progress, Scan
 from da3d_bench.plugin.task import Preparation
+from da3d_bench.wording import counted
 
 SHARD_SCANS = 512
 SHARD_SECONDS = 5.0

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from da3d_bench.data.clouds import CloudSet, evenly
 from da3d_bench.data.subject import Subject, class_members
-from da3d_bench.data.wording import counted
 from da3d_bench.files import atomic_path
+from da3d_bench.wording import counted
 
 SHEET_SCANS = 40
 _COLUMNS = 8

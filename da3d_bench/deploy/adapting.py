@@ -12,14 +12,14 @@ from da3d_bench.deploy.model import warn
 from da3d_bench.deploy.saved import Saved
 from da3d_bench.deploy.scans import Notify, Scans, find_scans, prepare_all, with_plants
 from da3d_bench.errors import Da3dError, UnsupportedError
+from da3d_bench.model.kept_scans import KeptScans, unlabelled_draws
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.results.scores import COLLAPSED_SHARE, UNKNOWN
-from da3d_bench.training.kept_scans import KeptScans, unlabelled_draws
+from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import BUDGETS
-from da3d_bench.training.settings import OptionRouter
 
 
 class CollapsedError(Da3dError):

@@ -12,13 +12,13 @@ from da3d_bench.deploy.fitting import Schedule, fit
 from da3d_bench.deploy.model import warn
 from da3d_bench.deploy.saved import Saved, balanced_accuracies
 from da3d_bench.deploy.scans import Notify, Scans
+from da3d_bench.model.inference import infer
 from da3d_bench.plugin.backbone import Network, create_backbone
 from da3d_bench.plugin.batch import Batch, Outputs, Setting
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.plugin.registry import registry
-from da3d_bench.training.inference import infer
 
 STUDENT = "pointnet"
 TEMPERATURE = 2.0

@@ -9,7 +9,14 @@ from da3d_bench.data.clouds import evaluation_draw, evenly
 from da3d_bench.data.domains import no_progress
 from da3d_bench.deploy.model import labels_from, warn
 from da3d_bench.deploy.onnx_graphs import quantise, random_clouds, trace, with_card
-from da3d_bench.deploy.runtimes import (
+from da3d_bench.deploy.saved import Saved, balanced_accuracies
+from da3d_bench.deploy.scans import Notify, Scans
+from da3d_bench.deploy.timing import latency
+from da3d_bench.errors import Da3dError
+from da3d_bench.files import write_atomically
+from da3d_bench.model.decisions import probabilities
+from da3d_bench.model.kept_scans import read_kept_scans
+from da3d_bench.model.runtimes import (
     Logits,
     is_onnx,
     onnx_logits,
@@ -17,14 +24,7 @@ from da3d_bench.deploy.runtimes import (
     onnx_session,
     torch_logits,
 )
-from da3d_bench.deploy.saved import Saved, balanced_accuracies
-from da3d_bench.deploy.scans import Notify, Scans
-from da3d_bench.deploy.timing import latency
-from da3d_bench.errors import Da3dError
-from da3d_bench.files import write_atomically
 from da3d_bench.plugin.dataset import Progress
-from da3d_bench.results.decisions import probabilities
-from da3d_bench.training.kept_scans import read_kept_scans
 
 TOLERANCE = 1e-4
 CHECKED_CLOUDS = 12

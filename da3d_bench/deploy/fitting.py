@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from da3d_bench.model.card import ModelCard
+from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.card import ModelCard
 from da3d_bench.training.batches import Pool
-from da3d_bench.training.device import choose_device, repeatable
+from da3d_bench.training.device import repeatable
 from da3d_bench.training.loop import Trainer
 from da3d_bench.training.plan import BUDGETS, Request, check_request
 

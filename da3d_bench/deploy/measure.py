@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from da3d_bench.deploy.runtimes import open_runtime
 from da3d_bench.deploy.timing import latency, throughput
+from da3d_bench.model.runtimes import open_runtime
 from da3d_bench.plugin.registry import registry
 
 

@@ -12,8 +12,6 @@ import numpy as np
 
 from da3d_bench.data.clouds import evaluation_draw
 from da3d_bench.data.preparation import prepare
-from da3d_bench.data.wording import counted, some_of
-from da3d_bench.deploy.runtimes import Runtime, open_runtime
 from da3d_bench.deploy.scans import (
     Notify,
     Scans,
@@ -25,10 +23,12 @@ from da3d_bench.deploy.scans import (
     with_plants,
 )
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.card import ModelCard
+from da3d_bench.model.decisions import decide, probabilities
+from da3d_bench.model.runtimes import Runtime, open_runtime
 from da3d_bench.plugin.dataset import Scan
-from da3d_bench.results.card import ModelCard
-from da3d_bench.results.decisions import decide, probabilities
 from da3d_bench.results.scores import UNKNOWN
+from da3d_bench.wording import counted, some_of
 
 DOUBT_BELOW = 0.8
 """Chosen on the development tasks, by benchmarks/deploy_quality.py."""

@@ -16,9 +16,9 @@ import torch
 from torch import nn
 
 from da3d_bench.deploy.model import output_names
-from da3d_bench.deploy.runtimes import INPUT, OUTPUT, onnx_module
 from da3d_bench.errors import Da3dError
-from da3d_bench.results.card import ModelCard, card_metadata
+from da3d_bench.model.card import ModelCard, card_metadata
+from da3d_bench.model.runtimes import INPUT, OUTPUT, onnx_module
 
 OPSET = 18
 PRODUCTS = ("Gemm", "MatMul")

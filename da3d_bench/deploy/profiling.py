@@ -16,17 +16,17 @@ from torch.utils.flop_counter import FlopCounterMode
 from da3d_bench.data.domains import no_progress
 from da3d_bench.deploy.model import warn
 from da3d_bench.deploy.onnx_graphs import quantise, trace, with_card
-from da3d_bench.deploy.runtimes import onnx_module
 from da3d_bench.deploy.scans import Notify
 from da3d_bench.errors import Da3dError, unknown_name
-from da3d_bench.ops.forms import plain_torch
+from da3d_bench.model.card import ModelCard
+from da3d_bench.model.runtimes import onnx_module
+from da3d_bench.model.weights import save_network
+from da3d_bench.ops.dispatch import plain_torch
 from da3d_bench.plugin.backbone import Network, create_backbone
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import Preparation
-from da3d_bench.results.card import ModelCard
 from da3d_bench.training.device import repeatable
-from da3d_bench.training.model_file import save_network
 from da3d_bench.training.plan import Request, check_request
 
 RUNTIMES = ("torch", "onnx", "int8")

@@ -9,22 +9,22 @@ import numpy as np
 from msgspec import structs
 
 from da3d_bench.deploy.model import Model, labels_from
-from da3d_bench.deploy.runtimes import Runtime, is_onnx, torch_logits
 from da3d_bench.deploy.scans import Notify, Scans, find_scans, prepare_all, turned
 from da3d_bench.errors import Da3dError
-from da3d_bench.plugin.backbone import Network
-from da3d_bench.plugin.dataset import Progress
-from da3d_bench.results.card import MODEL_FILE, ModelCard
-from da3d_bench.results.record import RECORD_FILE
-from da3d_bench.results.scores import score
-from da3d_bench.training.kept_scans import (
+from da3d_bench.model.card import MODEL_FILE, ModelCard
+from da3d_bench.model.kept_scans import (
     SCANS_SUFFIX,
     KeptScans,
     read_kept_scans,
     unlabelled_draws,
     write_kept_scans,
 )
-from da3d_bench.training.model_file import load_network, model_path, save_network
+from da3d_bench.model.runtimes import Runtime, is_onnx, torch_logits
+from da3d_bench.model.weights import load_network, model_path, save_network
+from da3d_bench.plugin.backbone import Network
+from da3d_bench.plugin.dataset import Progress
+from da3d_bench.results.record import RECORD_FILE
+from da3d_bench.results.scores import score
 
 
 @dataclass(frozen=True)

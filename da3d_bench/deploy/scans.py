@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from da3d_bench.data.folders import list_scans
+from da3d_bench.data.listed_files import ListedFile
 from da3d_bench.data.plant_ids import guess_ids, ids_by_pattern
 from da3d_bench.data.preparation import prepare, up_axis
 from da3d_bench.data.preparing import problem_with, worker_count
-from da3d_bench.data.stored import StoredFile
-from da3d_bench.data.wording import folded
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Progress, Scan
 from da3d_bench.plugin.task import Preparation
+from da3d_bench.wording import folded
 
 T = TypeVar("T")
 Notify = Callable[[str], None]
@@ -145,7 +145,7 @@ def refuse_unreadable(failures: Sequence[Unreadable]) -> None:
 def _scans_at(path: Path, within: str, notify: Notify, relative: bool) -> list[Scan]:
     if not _holds_scans(path):
         name = _text(Path(path.name) if relative else path)
-        return [Scan(name, StoredFile(name, path).points, meta={"within": within})]
+        return [Scan(name, ListedFile(name, path).points, meta={"within": within})]
     listing = list_scans(path)
     for note in listing.notes:
         notify(note)

@@ -5,7 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
-from da3d_bench.deploy.runtimes import Logits
+from da3d_bench.model.runtimes import Logits
 
 WARM_UP_CALLS = 2
 FEWEST_CALLS = 20

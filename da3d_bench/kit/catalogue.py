@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from da3d_bench.escaping import markdown
 from da3d_bench.kit.describe import Description, OptionRow, describe, training_options
 from da3d_bench.plugin.registry import Entry
-from da3d_bench.results.text import markdown
 
 INTRODUCTION = """\
 # Catalogue

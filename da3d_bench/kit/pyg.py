@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from da3d_bench.data.readers.mesh import FEW_VERTICES, surface_points
 from da3d_bench.data.readers.scan import RawScan
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.inference import evaluating
 from da3d_bench.ops.geometry import knn
 from da3d_bench.plugin.backbone import Backbone
 from da3d_bench.plugin.dataset import Dataset, Scan
-from da3d_bench.training.inference import evaluating
 
 _GLOBAL_RANDOMNESS = threading.Lock()
 

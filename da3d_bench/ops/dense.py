@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
-from da3d_bench.ops.forms import form_for
+from da3d_bench.ops.dispatch import primitives_for
 from da3d_bench.ops.packing import Packing
 
 
@@ -66,7 +66,7 @@ class _Linear(Function):
         slope: float,
         residual: Tensor | None,
     ) -> Tensor:
-        ctx.form, ctx.slope = form_for(rows), slope
+        ctx.form, ctx.slope = primitives_for(rows), slope
         out = ctx.form.product(rows, weight, bias, slope, residual)
         ctx.save_for_backward(rows, weight, None if slope == 1 else out)
         return out
@@ -93,7 +93,7 @@ class _Linear(Function):
 class _LinearMax(Function):
     @staticmethod
     def forward(ctx: Any, sets: Tensor, weight: Tensor, packing: Packing | None) -> Tensor:
-        ctx.form, ctx.packing = form_for(sets), packing
+        ctx.form, ctx.packing = primitives_for(sets), packing
         out, winners = ctx.form.product_max(sets, weight, packing)
         ctx.save_for_backward(sets, weight, winners)
         return out
@@ -107,7 +107,7 @@ class _LinearMax(Function):
 class _Affine(Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, scale: Tensor, shift: Tensor, slope: float) -> Tensor:
-        ctx.form, ctx.slope = form_for(rows), slope
+        ctx.form, ctx.slope = primitives_for(rows), slope
         ctx.save_for_backward(rows, scale, shift)
         return ctx.form.affine(rows, scale, shift, slope)
 
@@ -122,7 +122,7 @@ class _AffinePool(Function):
     def forward(
         ctx: Any, sets: Tensor, scale: Tensor, shift: Tensor, slope: float
     ) -> tuple[Tensor, Tensor]:
-        ctx.form, ctx.slope = form_for(sets), slope
+        ctx.form, ctx.slope = primitives_for(sets), slope
         maxima, totals, winners = ctx.form.affine_pool(sets, scale, shift, slope)
         ctx.save_for_backward(winners, sets, scale, shift)
         return maxima, totals

@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
-from da3d_bench.ops.forms import form_for
+from da3d_bench.ops.dispatch import primitives_for
 from da3d_bench.ops.packing import Packing
 
 
@@ -46,7 +46,7 @@ def edge_features(
 
 def pack_balls(points: Tensor, balls: Tensor) -> Packing | None:
     """How to store balls without their padding, or None where shapes must not depend on data."""
-    return form_for(points).pack(balls)
+    return primitives_for(points).pack(balls)
 
 
 def _fitted(centres: Tensor, sources: Tensor, neighbours: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def _fitted(centres: Tensor, sources: Tensor, neighbours: Tensor) -> Tensor:
 class _GatherMax(Function):
     @staticmethod
     def forward(ctx: Any, sources: Tensor, neighbours: Tensor | None) -> Tensor:
-        ctx.form, ctx.points = form_for(sources), sources.shape[1]
+        ctx.form, ctx.points = primitives_for(sources), sources.shape[1]
         out, winners = ctx.form.gather_max(sources, neighbours)
         ctx.save_for_backward(winners, neighbours)
         return out
@@ -74,7 +74,7 @@ class _GatherMax(Function):
 class _EdgeMoments(Function):
     @staticmethod
     def forward(ctx: Any, *graph: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.form = form_for(graph[0])
+        ctx.form = primitives_for(graph[0])
         mean, variance = ctx.form.edge_moments(*graph)
         ctx.save_for_backward(*graph, mean)
         return mean, variance
@@ -99,7 +99,7 @@ class _EdgeFeatures(Function):
         slope: float,
         packing: Packing | None,
     ) -> Tensor:
-        ctx.form, ctx.settings = form_for(sources), (slope, packing)
+        ctx.form, ctx.settings = primitives_for(sources), (slope, packing)
         ctx.save_for_backward(sources, centres, neighbours)
         return ctx.form.edge_features(sources, centres, neighbours, slope, packing)
 

@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from da3d_bench.ops.forms import form_for
-from da3d_bench.ops.forms.plain import gather
+from da3d_bench.ops.dispatch import primitives_for
+from da3d_bench.ops.plain import gather
 
 __all__ = ["ball_query", "farthest_levels", "farthest_points", "gather", "interpolate", "knn"]
 
@@ -16,7 +16,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     """Indices (B, count), from point 0, each the farthest from those before it."""
     if points.ndim != 3 or points.shape[2] != 3 or count < 1:
         raise ValueError(f"Cannot sample {count} of points {tuple(points.shape)}: give (B, N, 3).")
-    return form_for(points).farthest_points(points.detach(), count)
+    return primitives_for(points).farthest_points(points.detach(), count)
 
 
 def farthest_levels(points: Tensor, counts: Sequence[int]) -> list[Callable[[Tensor], Tensor]]:
@@ -31,7 +31,7 @@ def farthest_levels(points: Tensor, counts: Sequence[int]) -> list[Callable[[Ten
 def knn(queries: Tensor, points: Tensor, k: int) -> Tensor:
     """Indices (B, S, k) of each query's nearest points, the nearest first. k is at most N."""
     k = _checked(queries, points, k)
-    return form_for(points).knn(queries.detach(), points.detach(), k)
+    return primitives_for(points).knn(queries.detach(), points.detach(), k)
 
 
 def ball_query(queries: Tensor, points: Tensor, radius: float, k: int) -> Tensor:
@@ -42,7 +42,7 @@ def ball_query(queries: Tensor, points: Tensor, radius: float, k: int) -> Tensor
     k = _checked(queries, points, k)
     if points.shape[2] != 3:
         raise ValueError(f"Cannot query balls in points {tuple(points.shape)}: give (B, N, 3).")
-    return form_for(points).ball_query(queries.detach(), points.detach(), float(radius), k)
+    return primitives_for(points).ball_query(queries.detach(), points.detach(), float(radius), k)
 
 
 def interpolate(queries: Tensor, points: Tensor, features: Tensor) -> Tensor:

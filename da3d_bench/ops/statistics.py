@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import Function, once_differentiable
 
-from da3d_bench.ops.forms import form_for
+from da3d_bench.ops.dispatch import primitives_for
 from da3d_bench.ops.packing import Packing, row_count
 
 
@@ -35,7 +35,7 @@ def normaliser(
 class _Normaliser(Function):
     @staticmethod
     def forward(ctx: Any, mean: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
-        ctx.form = form_for(mean)
+        ctx.form = primitives_for(mean)
         scale, shift, inverse, unbiased = ctx.form.normaliser(mean, *arguments[:-1])
         ctx.save_for_backward(mean, scale, inverse)
         ctx.mark_non_differentiable(unbiased)
@@ -53,7 +53,7 @@ class _Normaliser(Function):
 class _Statistics(Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, packing: Packing | None, full: bool) -> tuple[Tensor, ...]:
-        ctx.form, ctx.packing, ctx.full = form_for(rows), packing, full
+        ctx.form, ctx.packing, ctx.full = primitives_for(rows), packing, full
         mean, spread = (ctx.form.covariance if full else ctx.form.moments)(rows, packing)
         ctx.save_for_backward(rows, mean)
         return rows, mean, spread

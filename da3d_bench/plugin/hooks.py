@@ -41,3 +41,8 @@ def register_selectors(register: Register) -> None:
 @hookspec
 def register_loggers(register: Register) -> None:
     """Register subclasses of `Logger`."""
+
+
+@hookspec
+def suggest_defaults(suggest: Callable[[str, str], None]) -> None:
+    """Call `suggest(kind, name)` for what a command takes when it is given none, best first."""

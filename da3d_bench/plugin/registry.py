@@ -55,6 +55,7 @@ class Registry:
         self.problems: list[str] = []
         self._file_contents: dict[Path, tuple[bytes, list[Entry]]] = {}
         self._claims: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in KINDS}
+        self._suggested: list[tuple[str, str]] = []
 
     def add_installed(self) -> None:
         for point in entry_points(group=hooks.GROUP):
@@ -111,9 +112,14 @@ class Registry:
         found: list[Entry] = []
         for kind in KINDS:
             getattr(manager.hook, f"register_{kind}s")(register=_collector(found, kind, origin))
+        manager.hook.suggest_defaults(suggest=lambda *pair: self._suggested.append(pair))
         for entry in found:
             self._claims[entry.kind].setdefault(entry.name, []).append(entry)
         return found
+
+    def defaults(self, kind: str) -> list[str]:
+        """What a command takes when it is given no plugin of this kind, best first."""
+        return [name for of_kind, name in self._suggested if of_kind == kind] or self.names(kind)
 
     def names(self, kind: str) -> list[str]:
         return list(self._claims[kind])

@@ -1,6 +1,6 @@
 """A task: a source, a target, their classes and how they are prepared."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +20,8 @@ class Preparation:
     remove_outliers: bool = False
     points: int = 4096
     """The most that farthest-point sampling keeps."""
+    drop_strays: bool = True
+    """Drop a few points that lie far from everything else. They would shrink the rest."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,9 @@ class Domain:
     options: Mapping[str, object] = field(default_factory=dict)
     keep: Callable[[Scan], bool] | None = None
     preparation: Preparation = Preparation()
-    plant_pattern: str | None = None
-    """For a folder or zip: a regular expression that finds the plant in each scan's path."""
+    plant_pattern: str | Sequence[str] | None = None
+    """For a folder or zip: a regular expression that finds the plant in each scan's path. Of
+    several, it takes the first that fits."""
 
 
 @dataclass(frozen=True)

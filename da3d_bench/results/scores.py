@@ -6,10 +6,10 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
+from da3d_bench.model.decisions import UNKNOWN
 from da3d_bench.results.record import OpenSetScores, Scores
 
 DECIMALS = 6
-UNKNOWN = "unknown"
 COLLAPSED_SHARE = 0.95
 """A model that gives one class to this share of the scans has collapsed."""
 METRICS = {

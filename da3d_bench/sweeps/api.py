@@ -8,7 +8,9 @@ from pathlib import Path
 
 from msgspec import structs
 
+from da3d_bench.data.options import DataOptions
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.weights import model_path
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
 from da3d_bench.sweeps.cells import check_suite, expand
@@ -21,8 +23,6 @@ from da3d_bench.sweeps.result import Sweep
 from da3d_bench.sweeps.suite import Block, overridden, read_suite
 from da3d_bench.sweeps.tasks import load_tasks
 from da3d_bench.training.execute import lock_folder
-from da3d_bench.training.model_file import model_path
-from da3d_bench.training.task_choice import TaskChoice
 
 Names = str | Sequence[str]
 
@@ -100,7 +100,7 @@ def sweep(
 
     if not dry_run:
         lock_folder(out)
-    choice = TaskChoice(
+    choice = DataOptions(
         source=source,
         target=target,
         source_up=source_up,

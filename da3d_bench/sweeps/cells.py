@@ -13,8 +13,8 @@ from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.plugin.options import Choice, Uniform
 from da3d_bench.plugin.registry import registry
 from da3d_bench.sweeps.suite import Block
+from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import Request, check_request
-from da3d_bench.training.settings import OptionRouter
 
 MOST_JOBS = 200_000
 DRAWS_PER_TRIAL = 20

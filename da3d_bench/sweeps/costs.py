@@ -6,12 +6,13 @@ from time import perf_counter
 
 import torch
 
+from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.backbone import Network, create_backbone
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
 from da3d_bench.sweeps.jobs import Job, Workload
 from da3d_bench.sweeps.resources import Resources
-from da3d_bench.training.device import choose_device, repeatable
+from da3d_bench.training.device import repeatable
 
 TIMED_POINTS = {"cpu": 4_096, "cuda": 65_536}
 TIMED_PASSES = 2

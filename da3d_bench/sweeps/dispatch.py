@@ -12,7 +12,7 @@ from threading import get_ident
 import msgspec
 
 from da3d_bench.errors import Da3dError
-from da3d_bench.results.card import MODEL_FILE
+from da3d_bench.model.card import MODEL_FILE
 from da3d_bench.results.record import RECORD_FILE, Record
 from da3d_bench.sweeps.costs import Costs, points_passed
 from da3d_bench.sweeps.jobs import Job, Workload, settle

@@ -11,8 +11,8 @@ from msgspec import structs
 
 from da3d_bench.data.clouds import TaskData
 from da3d_bench.errors import Da3dError, UnsupportedError
+from da3d_bench.model.card import MODEL_FILE
 from da3d_bench.plugin.combined import load_method
-from da3d_bench.results.card import MODEL_FILE
 from da3d_bench.results.load import collector_paused
 from da3d_bench.results.record import Record
 from da3d_bench.sweeps.cells import Cell

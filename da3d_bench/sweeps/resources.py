@@ -11,8 +11,8 @@ from joblib import cpu_count
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
+from da3d_bench.ops.device import choose_device
 from da3d_bench.sweeps.jobs import Job
-from da3d_bench.training.device import choose_device
 from da3d_bench.training.identity import digest
 
 MOST_THREADS = 1024

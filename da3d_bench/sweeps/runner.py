@@ -16,10 +16,10 @@ from xxhash import xxh3_128_hexdigest
 from da3d_bench.data.clouds import TaskData
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import cache_dir, write_atomically
+from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
 from da3d_bench.sweeps.messages import Files, Order, Outcome, Setup
-from da3d_bench.training.device import choose_device
 from da3d_bench.training.execute import (
     BusyError,
     claim,

@@ -6,16 +6,16 @@ import numpy as np
 from msgspec import structs
 
 from da3d_bench.data.clouds import CloudSet, TaskData
+from da3d_bench.data.options import DataOptions
 from da3d_bench.errors import MissingDataError
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import Preparation
-from da3d_bench.training.task_choice import TaskChoice
 
 
 def load_tasks(
     names: Iterable[str | None],
-    choice: TaskChoice,
+    choice: DataOptions,
     allow_absent: bool,
     progress: Progress | None,
     notify: Callable[[str], None],

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from da3d_bench.data.options import DataOptions
+from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
-from da3d_bench.training.device import choose_device
 from da3d_bench.training.execute import Run, execute
 from da3d_bench.training.plan import Request, check_request, plan_run
-from da3d_bench.training.task_choice import TaskChoice
 
 _log = logging.getLogger("da3d_bench")
 
@@ -70,7 +70,7 @@ def run(
     choose_device(device)
     for name in loggers:
         registry().load("logger", name)
-    data = TaskChoice(
+    data = DataOptions(
         task=task,
         source=source,
         target=target,

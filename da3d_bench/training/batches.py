@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from da3d_bench.data.clouds import PREPARED_POINTS, CloudSet
+from da3d_bench.data.clouds import PREPARED_POINTS, CloudSet, evaluation_draw
+from da3d_bench.model.inference import infer
+from da3d_bench.plugin.backbone import Network
 from da3d_bench.plugin.batch import Batch, Setting
 
 # Batches are drawn for many steps at once, so that drawing costs a step almost nothing.
@@ -105,6 +108,25 @@ class Batches:
         source, _, labels, _ = self._source[step] if self._source else self._nothing
         target, plain, _, indices = self._target[step] if self._target else self._nothing
         return Batch(source, labels, target, plain, indices, self._progress[step])
+
+
+class UnlabelledTarget:
+    """The `TargetPool` that methods are given."""
+
+    def __init__(self, pool: Pool, points: int, device: torch.device, with_plants: bool) -> None:
+        self.plants = torch.as_tensor(pool.plants, device=device) if with_plants else None
+        self._pool, self._points, self._device = pool, points, device
+
+    def clouds(self, points: int | None = None) -> Tensor:
+        pool = self._pool
+        drawn = [
+            evaluation_draw(pool.points[start : start + size], points or self._points)
+            for start, size in zip(pool.starts, pool.sizes, strict=True)
+        ]
+        return torch.as_tensor(np.stack(drawn), device=self._device)
+
+    def predict(self, network: nn.Module, clouds: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        return infer(cast(Network, network), self.clouds() if clouds is None else clouds)
 
 
 def _shuffled_passes(members: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Choosing a device, and making work on it repeatable."""
+"""Making work on a device repeatable, and describing that device for a record."""
 
 import os
 import platform
@@ -12,19 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from da3d_bench.errors import Da3dError
 from da3d_bench.results.record import Environment
-
-
-def choose_device(name: str | None = None) -> torch.device:
-    """The named device, or a GPU where there is one."""
-    if name in (None, "auto"):
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    known = ["cpu", *(["cuda", *gpus] if gpus else [])]
-    if name.lower() not in known:
-        raise Da3dError(f"There is no device {name!r} here. Choose from: {', '.join(known)}.")
-    return torch.device(name.lower())
 
 
 @contextmanager

@@ -8,13 +8,13 @@ from msgspec import structs
 
 from da3d_bench.data.clouds import UNLABELLED, CloudSet, Splits, TaskData, evenly
 from da3d_bench.errors import DivergedError
+from da3d_bench.model.decisions import decide, probabilities
+from da3d_bench.model.inference import infer
 from da3d_bench.plugin.backbone import Network
 from da3d_bench.plugin.selector import Predictions
-from da3d_bench.results.decisions import decide, probabilities
 from da3d_bench.results.outputs import SplitOutputs
 from da3d_bench.results.record import Checkpoint, Config, Scores
 from da3d_bench.results.scores import score
-from da3d_bench.training.inference import infer
 
 MISTAKES_KEPT = 8
 CLOUDS_PER_DRAW = 1024

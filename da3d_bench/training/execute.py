@@ -10,12 +10,13 @@ from filelock import FileLock, Timeout
 from da3d_bench.data.clouds import TaskData
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
+from da3d_bench.model.card import MODEL_FILE
+from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
-from da3d_bench.results.card import MODEL_FILE
 from da3d_bench.results.load import Run
 from da3d_bench.results.record import Record, read_record, write_record
-from da3d_bench.training.device import choose_device, repeatable
+from da3d_bench.training.device import repeatable
 from da3d_bench.training.experiment import Experiment
 from da3d_bench.training.plan import Plan
 from da3d_bench.training.records import failed_record

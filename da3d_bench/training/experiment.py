@@ -11,22 +11,22 @@ from msgspec import structs
 from da3d_bench.data.clouds import Splits, TaskData
 from da3d_bench.data.splits import split
 from da3d_bench.files import write_atomically
+from da3d_bench.model.card import MODEL_FILE, ModelCard, SpentLabels
+from da3d_bench.model.decisions import predictions_csv, probabilities
+from da3d_bench.model.kept_scans import scans_to_keep, write_kept_scans
+from da3d_bench.model.weights import load_backbone_weights, load_network, save_network
 from da3d_bench.plugin.backbone import Network, create_backbone
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.logger import Logger
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.card import MODEL_FILE, ModelCard, SpentLabels
-from da3d_bench.results.decisions import predictions_csv, probabilities
 from da3d_bench.results.outputs import SplitOutputs, write_outputs
 from da3d_bench.results.record import Checkpoint, Record, Timing
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import describe_environment
 from da3d_bench.training.evaluation import Evaluation
-from da3d_bench.training.kept_scans import scans_to_keep, write_kept_scans
 from da3d_bench.training.loop import Trainer, evenly_spaced
-from da3d_bench.training.model_file import load_backbone_weights, load_network, save_network
 from da3d_bench.training.plan import Plan
 from da3d_bench.training.records import base_record
 from da3d_bench.training.references import reference_scores

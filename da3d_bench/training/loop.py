@@ -8,8 +8,7 @@ import torch
 from da3d_bench.ops.memory import keep_freed_memory
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
-from da3d_bench.training.batches import Batches, Pool
-from da3d_bench.training.inference import UnlabelledTarget
+from da3d_bench.training.batches import Batches, Pool, UnlabelledTarget
 from da3d_bench.training.stepper import make_stepper
 
 SECONDS_BETWEEN_REPORTS = 0.25

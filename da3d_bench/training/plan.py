@@ -11,13 +11,13 @@ from safetensors.torch import save
 from da3d_bench.data.clouds import PREPARED_POINTS, UNLABELLED, TaskData
 from da3d_bench.data.splits import split
 from da3d_bench.errors import Da3dError, UnsupportedError, unknown_name
+from da3d_bench.model.weights import model_path, read_tensors
+from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.record import Code, Config, Fingerprints
-from da3d_bench.training.device import choose_device
 from da3d_bench.training.identity import CORE_VERSION, digest, source_digest
-from da3d_bench.training.model_file import model_path, read_tensors
-from da3d_bench.training.settings import OptionRouter
+from da3d_bench.training.option_router import OptionRouter
 
 
 class Budget(Struct, frozen=True):

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.weights import read_tensors, write_tensors
 from da3d_bench.results.record import EVALUATED_SPLITS
 from da3d_bench.training.evaluation import Answers, Snapshot
 from da3d_bench.training.loop import Trainer
-from da3d_bench.training.model_file import read_tensors, write_tensors
 from da3d_bench.training.selection import Best
 
 RESUME_FILE = "resume.safetensors"

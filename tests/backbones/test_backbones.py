@@ -129,7 +129,7 @@ def test_kernels_are_cached_for_a_read_only_install_and_need_no_torch(tmp_path, 
     script = """
 import os, sys, numpy
 os.access = lambda *_: False
-from da3d_bench.ops.kernels.sampling import _first_largest as kernel
+from da3d_bench.ops.cpu.sampling import _first_largest as kernel
 print(kernel(numpy.array([1, 3, 3]), 3), len(kernel.stats.cache_hits), "torch" in sys.modules)
 """
     runs = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from da3d_bench.results.card import CARD_KEY, MODEL_FILE
-from da3d_bench.training.model_file import read_tensors, write_tensors
+from da3d_bench.model.card import CARD_KEY, MODEL_FILE
+from da3d_bench.model.weights import read_tensors, write_tensors
 
 SIDES = {"disc": (9, 9, 2), "rod": (3, 3, 10)}
 

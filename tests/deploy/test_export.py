@@ -11,7 +11,7 @@ from da3d_bench.deploy import exporting
 from da3d_bench.deploy.exporting import export, self_check
 from da3d_bench.deploy.onnx_graphs import random_clouds
 from da3d_bench.deploy.profiling import untrained
-from da3d_bench.training.model_file import save_network
+from da3d_bench.model.weights import save_network
 
 onnx = pytest.importorskip("onnx")
 

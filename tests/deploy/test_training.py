@@ -12,9 +12,9 @@ from da3d_bench.data.clouds import evaluation_draw
 from da3d_bench.data.preparation import prepare
 from da3d_bench.deploy.adapting import adapt
 from da3d_bench.deploy.distilling import Distillation, distill
+from da3d_bench.model.kept_scans import read_kept_scans
+from da3d_bench.model.weights import load_network
 from da3d_bench.plugin import Batch, Outputs
-from da3d_bench.training.kept_scans import read_kept_scans
-from da3d_bench.training.model_file import load_network
 from tests.deploy.shapes import altered, always_first_class, write_scans
 
 

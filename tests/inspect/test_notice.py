@@ -1,4 +1,4 @@
-from da3d_bench.training.task_choice import TaskChoice
+from da3d_bench.data.options import DataOptions
 
 
 def test_a_run_names_the_likely_up_axis_unless_one_was_given(write_plants):
@@ -7,7 +7,7 @@ def test_a_run_names_the_likely_up_axis_unless_one_was_given(write_plants):
     target = write_plants("field", 3, seed=2, axes=(0, 2, 1))
 
     def notices(**given):
-        TaskChoice(source=source, target=target, **given).load(notify=(found := []).append)
+        DataOptions(source=source, target=target, **given).load(notify=(found := []).append)
         return found
 
     (notice,) = notices()

@@ -3,7 +3,7 @@ import torch
 
 from da3d_bench import Da3dError
 from da3d_bench.plugin.combined import load_method
-from da3d_bench.training.settings import OptionRouter
+from da3d_bench.training.option_router import OptionRouter
 from tests.methods import tiny
 
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from torch.testing import assert_close
 
 from da3d_bench import ops
-from da3d_bench.ops.kernels.sampling import farthest_point_order
+from da3d_bench.ops.cpu.sampling import farthest_point_order
 from tests.ops.forms import every_form, using
 
 

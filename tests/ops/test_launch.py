@@ -3,7 +3,7 @@ import threading
 import numpy as np
 import pytest
 
-from da3d_bench.ops.forms import launch
+from da3d_bench.ops.cpu import launch
 
 
 @pytest.fixture(params=["openmp", "threads"], autouse=True)

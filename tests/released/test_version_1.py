@@ -16,9 +16,9 @@ from da3d_bench.deploy.adapting import adapt
 from da3d_bench.deploy.exporting import export
 from da3d_bench.deploy.labels.estimating import estimate
 from da3d_bench.deploy.labels.tuning import finetune
+from da3d_bench.model.kept_scans import read_kept_scans
 from da3d_bench.results.outputs import read_outputs
 from da3d_bench.results.record import read_record
-from da3d_bench.training.kept_scans import read_kept_scans
 
 STORED = Path(__file__).with_name("v1")
 EXPECTED = json.loads((STORED / "expected.json").read_text())

@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec import structs
 
+from da3d_bench.escaping import latex
 from da3d_bench.results.record import write_record
-from da3d_bench.results.text import latex
 from tests.results.factory import INFO, make_record, save, seeds_of
 
 PAGES = ("README.md", "index.html", "leaderboard.csv", "leaderboard.tex")

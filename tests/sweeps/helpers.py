@@ -5,8 +5,8 @@ import numpy as np
 import psutil
 from msgspec import structs
 
-from da3d_bench.results.card import MODEL_FILE
-from da3d_bench.training.model_file import read_tensors
+from da3d_bench.model.card import MODEL_FILE
+from da3d_bench.model.weights import read_tensors
 
 TOY_PLUGIN = Path(__file__).with_name("toy_plugin.py")
 TOY = {

@@ -9,15 +9,15 @@ from msgspec import structs
 from da3d_bench import Da3dError
 from da3d_bench.data.clouds import UNLABELLED
 from da3d_bench.errors import DivergedError, UnsupportedError
+from da3d_bench.model.decisions import decide
+from da3d_bench.model.weights import load_network
 from da3d_bench.plugin import Method, PublishedProtocol
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
-from da3d_bench.results.decisions import decide
 from da3d_bench.results.record import read_record
 from da3d_bench.training import experiment, stepper
 from da3d_bench.training.execute import execute
 from da3d_bench.training.identity import CORE_VERSION
-from da3d_bench.training.model_file import load_network
 from tests.training.toy import (
     DEVICES,
     needs_gpu,

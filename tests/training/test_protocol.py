@@ -8,6 +8,7 @@ import torch
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from da3d_bench.data.splits import split
+from da3d_bench.model.weights import load_network
 from da3d_bench.plugin import Batch, Method
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
@@ -17,7 +18,6 @@ from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import repeatable
 from da3d_bench.training.execute import execute
 from da3d_bench.training.experiment import build_trainer
-from da3d_bench.training.model_file import load_network
 from da3d_bench.training.plan import Request, plan_run
 from tests.training.toy import DEVICES, register, same_weights, toy_plan, toy_task, trained
 

@@ -32,10 +32,10 @@ def prepare(
     """
     from da3d_bench.cli.console import note, print_json, progress_bars
     from da3d_bench.data.subject import class_members, load_subject
-    from da3d_bench.data.wording import counted
+    from da3d_bench.escaping import printable
     from da3d_bench.plugin.registry import registry
     from da3d_bench.plugin.task import Preparation
-    from da3d_bench.results.text import printable
+    from da3d_bench.wording import counted
 
     for plugin in plugins:
         registry().add_file(plugin)

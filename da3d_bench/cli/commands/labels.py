@@ -39,8 +39,8 @@ def command() -> None:
 @deploying.seed_option
 def pick_command(**arguments: Any) -> None:
     """Choose scans to label, spread over plants, and draw them."""
-    from da3d_bench.data.wording import counted
     from da3d_bench.deploy.labels.picking import Picked, pick
+    from da3d_bench.wording import counted
 
     def show(result: Picked) -> None:
         scans, plants = counted(len(result.files), "scan"), counted(result.plants, "plant")

@@ -50,11 +50,11 @@ def command(
     """
     from da3d_bench.cli import board as terminal
     from da3d_bench.cli import console
+    from da3d_bench.escaping import printable
     from da3d_bench.plugin.registry import registry
     from da3d_bench.results.leaderboard import paper, publish
     from da3d_bench.results.leaderboard.cited import read_cited
     from da3d_bench.results.load import collector_paused
-    from da3d_bench.results.text import printable
 
     layout = paper.Layout(metric, split or "target_test", read_cited(cited) if cited else ())
     for path in plugins:

@@ -40,10 +40,10 @@ def command(
     predicted, and the exit status is 1.
     """
     from da3d_bench.cli import prediction_output as output
-    from da3d_bench.data.wording import counted
     from da3d_bench.deploy import Prediction, Unreadable, load_model
-    from da3d_bench.deploy.runtimes import is_model
-    from da3d_bench.results.text import printable
+    from da3d_bench.escaping import printable
+    from da3d_bench.model.runtimes import is_model
+    from da3d_bench.wording import counted
 
     if as_csv and as_json:
         raise click.UsageError("Choose one of --csv and --json.")

@@ -11,11 +11,11 @@ from da3d_bench.data.domains import no_progress
 from da3d_bench.deploy.labels.reading import LabelSource, read_labelled
 from da3d_bench.deploy.labels.spent import spend
 from da3d_bench.deploy.model import labels_from, load_model, warn
-from da3d_bench.deploy.runtimes import is_onnx
 from da3d_bench.deploy.scans import Notify, turned
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.card import ModelCard, card_metadata
+from da3d_bench.model.runtimes import is_onnx
 from da3d_bench.plugin.dataset import Progress
-from da3d_bench.results.card import ModelCard, card_metadata
 from da3d_bench.results.scores import UNKNOWN
 from da3d_bench.results.statistics import ALPHA
 
@@ -98,7 +98,7 @@ def interval(right: np.ndarray, plants: np.ndarray, strata: np.ndarray) -> Inter
 
 
 def _rewrite_card(path: Path, card: ModelCard) -> None:
-    from da3d_bench.training.model_file import read_tensors, write_tensors
+    from da3d_bench.model.weights import read_tensors, write_tensors
 
     tensors, metadata = read_tensors(path)
     try:

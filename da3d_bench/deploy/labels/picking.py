@@ -18,10 +18,10 @@ from da3d_bench.deploy.labels.spent import spent_plants
 from da3d_bench.deploy.model import load_model, warn
 from da3d_bench.deploy.scans import Notify, find_scans, prepare_all, turned, with_plants
 from da3d_bench.errors import Da3dError
+from da3d_bench.escaping import csv_cell
 from da3d_bench.files import write_atomically
 from da3d_bench.plugin.dataset import Progress, Scan
 from da3d_bench.plugin.task import Preparation
-from da3d_bench.results.text import csv_cell
 
 LABELS_FILE = "labels.csv"
 

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from da3d_bench.data.duplicates import duplicate_pairs, signature
+from da3d_bench.data.listed_files import ListedFile
 from da3d_bench.data.manifest import Row, read_manifest
 from da3d_bench.data.preparation import prepare
-from da3d_bench.data.stored import StoredFile
-from da3d_bench.data.wording import counted, folded, some_of
 from da3d_bench.deploy.labels.spent import is_named, spent_plants
 from da3d_bench.deploy.scans import Notify, find_scans, read_all, turned, with_plants
 from da3d_bench.errors import Da3dError, unknown_name
+from da3d_bench.model.card import ModelCard, SpentLabels
 from da3d_bench.plugin.dataset import Progress, Scan
-from da3d_bench.results.card import ModelCard, SpentLabels
+from da3d_bench.wording import counted, folded, some_of
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def read_labelled(
 def _rows(source: LabelSource, files: list[str], names: tuple[str, ...]) -> dict[str, Row]:
     """The rows that have a label, by file."""
     table = Path(source.table).expanduser()
-    rows, absent = read_manifest(StoredFile(str(table), table), files)
+    rows, absent = read_manifest(ListedFile(str(table), table), files)
     if absent:
         raise Da3dError(
             f"{table} lists {some_of(absent)}, which {source.scans} lacks. "

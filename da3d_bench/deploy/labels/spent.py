@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from da3d_bench.data.duplicates import duplicate_pairs, signature
-from da3d_bench.data.wording import folded
 from da3d_bench.deploy.scans import Unreadable, read_each
+from da3d_bench.model.card import SpentLabels
 from da3d_bench.plugin.dataset import Scan
-from da3d_bench.results.card import SpentLabels
+from da3d_bench.wording import folded
 
 
 def spend(spent: SpentLabels, plants: Collection[str], signatures: np.ndarray) -> SpentLabels:

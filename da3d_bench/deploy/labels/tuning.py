@@ -13,10 +13,10 @@ from da3d_bench.deploy.model import output_names, warn
 from da3d_bench.deploy.saved import Saved
 from da3d_bench.deploy.scans import Notify
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.kept_scans import KeptScans, read_kept_scans, unlabelled_draws
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.training.kept_scans import KeptScans, read_kept_scans, unlabelled_draws
 
 
 class FineTuning(Method):

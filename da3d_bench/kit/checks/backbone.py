@@ -17,8 +17,8 @@ from da3d_bench.kit.checks.probes import (
     some,
 )
 from da3d_bench.kit.checks.suite import ConfigurableSuite, Fault, NotApplicable, check
+from da3d_bench.model.weights import read_tensors, write_tensors
 from da3d_bench.plugin.backbone import Network
-from da3d_bench.training.model_file import read_tensors, write_tensors
 
 CLASSES = 5
 SIZES = ((3, POINTS), (2, 101), (1, 4096))

@@ -29,14 +29,14 @@ from da3d_bench.kit.checks.trial import (
     Trial,
     varied,
 )
+from da3d_bench.model.card import MODEL_FILE, ModelCard
+from da3d_bench.model.inference import infer
+from da3d_bench.model.weights import load_network, save_network
 from da3d_bench.plugin.backbone import create_backbone
 from da3d_bench.plugin.combined import Combined
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import Preparation
-from da3d_bench.results.card import MODEL_FILE, ModelCard
-from da3d_bench.training.inference import infer
-from da3d_bench.training.model_file import load_network, save_network
 from da3d_bench.training.resume import History, restore_state, save_state
 
 SETTINGS = ("closed", "partial", "open")

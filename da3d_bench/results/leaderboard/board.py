@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from da3d_bench.data.wording import counted
 from da3d_bench.errors import unknown_name
 from da3d_bench.results.leaderboard import selection
 from da3d_bench.results.leaderboard.cells import (
@@ -18,6 +17,7 @@ from da3d_bench.results.leaderboard.rows import Row, score_cells
 from da3d_bench.results.load import Run
 from da3d_bench.results.record import Record
 from da3d_bench.results.unlabelled import Recommendation, recommend
+from da3d_bench.wording import counted
 
 MOST_RUN_NOTES = 5
 

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import msgspec
 
-from da3d_bench.data.wording import counted
 from da3d_bench.results.record import Record, Scores
+from da3d_bench.wording import counted
 
 BASELINE = "source_only"
 BATCH_NORM_BASELINE = "source_bn"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from da3d_bench.data.tables import Table, find_table
+from da3d_bench.data.spreadsheets import Spreadsheet, find_table
 from da3d_bench.errors import Da3dError
 
 LARGEST_FILE = 1_000_000
@@ -54,7 +54,7 @@ def column_name(text: str) -> str:
     return re.sub(r"[\s-]+", "_", text.lower())
 
 
-def _table(path: Path) -> Table:
+def _table(path: Path) -> Spreadsheet:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise Da3dError(f"{path} is over 1 MB, too large for cited rows. {_LAYOUT}")

@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Callable
 
-from da3d_bench.data.wording import counted, some_of
 from da3d_bench.results.leaderboard.board import Board, Table
 from da3d_bench.results.leaderboard.cells import BASELINE, Cell
 from da3d_bench.results.leaderboard.rows import Row
 from da3d_bench.results.leaderboard.verdicts import Gain
 from da3d_bench.results.record import Record
 from da3d_bench.results.scores import METRICS
+from da3d_bench.wording import counted, some_of
 
 WIDE_MARGIN = 0.15
 LEGEND = {

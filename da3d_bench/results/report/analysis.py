@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from da3d_bench.data.clouds import evenly
-from da3d_bench.results.decisions import probabilities
+from da3d_bench.model.decisions import probabilities
 from da3d_bench.results.outputs import SplitOutputs
 from da3d_bench.results.record import Record
 from da3d_bench.results.scores import UNKNOWN

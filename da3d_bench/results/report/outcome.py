@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from da3d_bench.results.decisions import probabilities
+from da3d_bench.model.decisions import probabilities
 from da3d_bench.results.report import analysis
 from da3d_bench.results.report.analysis import Subject, Unavailable, confidences, means_by
 from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, short

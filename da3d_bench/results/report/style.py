@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from da3d_bench.results.text import printable
+from da3d_bench.escaping import printable
 
 WIDTH = 5.4
 SPLIT_COLOURS = {"source_val": "#0072b2", "target_train": "#e69f00", "target_test": "#d55e00"}

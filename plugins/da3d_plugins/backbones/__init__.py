@@ -1,5 +1,7 @@
 """The built-in backbones."""
 
+from collections.abc import Callable
+
 from da3d_bench.plugin import Register, hookimpl
 
 
@@ -17,3 +19,8 @@ def register_backbones(register: Register) -> None:
         ("point_transformer", "Vector attention among nearest neighbours", "PointTransformer"),
     ]:
         register(name, summary, f"{__name__}.{name}:{class_name}")
+
+
+@hookimpl
+def suggest_defaults(suggest: Callable[[str, str], None]) -> None:
+    suggest("backbone", "pointnet")

@@ -10,9 +10,9 @@ import numpy as np
 
 from da3d_bench import Da3dError
 from da3d_bench.data.archives import Archive, ArchivedDataset
-from da3d_bench.data.stored import StoredFile, identity_of
-from da3d_bench.data.wording import some_of
+from da3d_bench.data.listed_files import ListedFile, identity_of
 from da3d_bench.plugin import Scan, option
+from da3d_bench.wording import some_of
 
 SCANS = {
     "cabbage": 196,
@@ -81,7 +81,7 @@ def _plant(crop: str, stem: str) -> str | None:
     return stem[prefix.end() :] if prefix else None
 
 
-def _without_soil(file: StoredFile) -> np.ndarray:
+def _without_soil(file: ListedFile) -> np.ndarray:
     scan = file.scan([ORGAN_COLUMN])
     if ORGAN_COLUMN not in scan.columns:
         raise Da3dError(

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from da3d_bench.data.archives import Archive, ArchivedDataset
-from da3d_bench.data.stored import identity_of
+from da3d_bench.data.listed_files import identity_of
 from da3d_bench.plugin import Scan
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from da3d_bench import Da3dError
 from da3d_bench.data.archives import Archive, ArchivedDataset
-from da3d_bench.data.stored import StoredFile, identity_of
+from da3d_bench.data.listed_files import ListedFile, identity_of
 from da3d_bench.plugin import Scan
 
 CLASSES = (
@@ -94,7 +94,7 @@ class ScanNet(PointDA):
         # Scans are prepared in order, so each file is read once, whichever thread asks first.
         clouds_in, lock = lru_cache(maxsize=2)(_clouds), Lock()
 
-        def read(file: StoredFile, row: int) -> np.ndarray:
+        def read(file: ListedFile, row: int) -> np.ndarray:
             with lock:
                 return clouds_in(file)[row]
 
@@ -115,7 +115,7 @@ def _position(name: re.Match[str]) -> tuple[str, int]:
     return name["split"], int(name["number"])
 
 
-def _array(file: StoredFile, key: str) -> np.ndarray:
+def _array(file: ListedFile, key: str) -> np.ndarray:
     with file.open() as stream:
         try:
             # Seeking back in a zip's member would inflate it again from the start.
@@ -128,11 +128,11 @@ def _array(file: StoredFile, key: str) -> np.ndarray:
             ) from error
 
 
-def _clouds(file: StoredFile) -> np.ndarray:
+def _clouds(file: ListedFile) -> np.ndarray:
     return _array(file, "data")[..., :3].copy()
 
 
-def _labels(file: StoredFile) -> list[int]:
+def _labels(file: ListedFile) -> list[int]:
     labels = _array(file, "label").ravel()
     if not np.isin(labels, range(len(CLASSES))).all():
         raise Da3dError(f"scannet/{file.name} has labels outside 0 to 9. Get PointDA_data again.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from da3d_bench import Da3dError
 from da3d_bench.data.archives import Archive, ArchivedDataset
-from da3d_bench.data.stored import StoredFile, identity_of
+from da3d_bench.data.listed_files import ListedFile, identity_of
 from da3d_bench.plugin import Scan
 
 COMMIT = "bff81261ac3ea7dcded840a7a42dc1235ce8ddc2"
@@ -34,7 +34,7 @@ class SyauMaize(ArchivedDataset):
     citation = "The seg4maize test samples, github.com/syau-miao/seg4maize."
 
     def scans(self, data_dir: Path) -> Iterator[Scan]:
-        plants: dict[int, dict[int, StoredFile]] = defaultdict(dict)
+        plants: dict[int, dict[int, ListedFile]] = defaultdict(dict)
         for file, name in self.archive.find(data_dir):
             plants[int(name["plant"])][int(name["organ"])] = file
         for number, organs in sorted(plants.items()):
@@ -47,7 +47,7 @@ class SyauMaize(ArchivedDataset):
             )
 
 
-def _upright(files: Mapping[int, StoredFile]) -> np.ndarray:
+def _upright(files: Mapping[int, ListedFile]) -> np.ndarray:
     if STEM not in files:
         raise Da3dError(f"The stem, {STEM}.ply, is missing. Get seg4maize.zip again.")
     organs = {organ: file.points() for organ, file in sorted(files.items())}

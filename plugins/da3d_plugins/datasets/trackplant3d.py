@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from da3d_bench.data.archives import Archive, ArchivedDataset
-from da3d_bench.data.stored import StoredFile, identity_of
+from da3d_bench.data.listed_files import ListedFile, identity_of
 from da3d_bench.plugin import Scan, option
 
 REPOSITORY = "TrackPlant3D-3D-organ-growth-tracking-framework-for-organ-level-dynamic-phenotyping"
@@ -59,7 +59,7 @@ class TrackPlant3D(ArchivedDataset):
                     },
                 )
 
-    def read(self, file: StoredFile) -> np.ndarray:
+    def read(self, file: ListedFile) -> np.ndarray:
         return file.points()
 
 
@@ -82,11 +82,11 @@ class Plant3D(TrackPlant3D):
 
     soil: bool = option(False, "Stand each plant in a disc of simulated soil.")
 
-    def read(self, file: StoredFile) -> np.ndarray:
+    def read(self, file: ListedFile) -> np.ndarray:
         return _in_soil(file) if self.soil else file.points()
 
 
-def _in_soil(file: StoredFile) -> np.ndarray:
+def _in_soil(file: ListedFile) -> np.ndarray:
     scan = file.scan([ORGAN_COLUMN])
     # Leaves may hang below the stem's base.
     plant, stem = scan.points, scan.points[scan.columns[ORGAN_COLUMN] == STEM]

@@ -1,5 +1,6 @@
 """The built-in tasks."""
 
+from collections.abc import Callable
 from itertools import permutations
 
 from da3d_bench.plugin import Register, hookimpl
@@ -32,3 +33,9 @@ def register_tasks(register: Register) -> None:
             f"PointDA-10: {POINTDA_DOMAINS[source]} → {POINTDA_DOMAINS[target]}.",
             f"{__name__}.pointda:{source}2{target}",
         )
+
+
+@hookimpl
+def suggest_defaults(suggest: Callable[[str, str], None]) -> None:
+    suggest("task", "crops3d_pheno4d")
+    suggest("task", "simulated")

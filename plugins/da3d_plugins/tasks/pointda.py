@@ -9,7 +9,7 @@ PROTOCOL = PublishedProtocol(
 
 
 def _task(*parts: str) -> Task:
-    sampled = Preparation(points=PROTOCOL.points)
+    sampled = Preparation(points=PROTOCOL.points, drop_strays=False)
     source, target = (Domain(f"pointda_{part}", preparation=sampled) for part in parts)
     return Task(source, target, CLASSES, protocol=PROTOCOL)
 

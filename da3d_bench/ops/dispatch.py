@@ -1,4 +1,4 @@
-"""The primitives, with no autograd, in a form for each device. `plain` defines them."""
+"""Picks the primitives, which have no autograd, for a tensor's device. `plain` defines them."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from da3d_bench.ops.forms import plain
+from da3d_bench.ops import plain
 
 _plain_only = ContextVar("plain_only", default=False)
 
@@ -30,7 +30,7 @@ def plain_torch() -> Iterator[None]:
         _plain_only.reset(token)
 
 
-def form_for(tensor: Tensor) -> Any:
+def primitives_for(tensor: Tensor) -> Any:
     """The module whose primitives are the fastest for this tensor."""
     traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
     if traced or type(tensor) not in (Tensor, nn.Parameter) or _plain_only.get():
@@ -53,4 +53,4 @@ def _runs_triton(device: torch.device) -> bool:
 
 @cache
 def _load(name: str) -> Any:
-    return import_module(f"{__name__}.{name}")
+    return import_module(f"da3d_bench.ops.{name}.primitives")

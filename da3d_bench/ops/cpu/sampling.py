@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from da3d_bench.ops.kernels.jit import kernel
+from da3d_bench.ops.cpu.jit import kernel
 
 BUCKET = 256
 _GRID_BITS = 5

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from da3d_bench.ops.kernels.jit import config, instruction
+from da3d_bench.ops.cpu.jit import config, instruction
 
 _FEATURES = config.CPU_FEATURES
 _AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from da3d_bench.ops.kernels.jit import inlined, kernel, share
-from da3d_bench.ops.kernels.products import TILE, tile
-from da3d_bench.ops.kernels.simd import (
+from da3d_bench.ops.cpu.jit import inlined, kernel, share
+from da3d_bench.ops.cpu.products import TILE, tile
+from da3d_bench.ops.cpu.simd import (
     LANES,
     count_bits,
     element,

@@ -10,8 +10,7 @@ import triton.language as tl
 from torch import Tensor
 from triton import cdiv
 
-from da3d_bench.ops.forms.plain import Pair, near_mean
-from da3d_bench.ops.gpu.tiles import (
+from da3d_bench.ops.cuda.tiles import (
     PROGRAMS,
     activate,
     block,
@@ -22,6 +21,7 @@ from da3d_bench.ops.gpu.tiles import (
     store_tile,
     tiled,
 )
+from da3d_bench.ops.plain import Pair, near_mean
 
 
 @triton.jit

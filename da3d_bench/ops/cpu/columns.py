@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy import ndarray
 
-from da3d_bench.ops.kernels.jit import inlined, kernel, share
-from da3d_bench.ops.kernels.simd import LANES, element, fma, load, store, where, zeros
+from da3d_bench.ops.cpu.jit import inlined, kernel, share
+from da3d_bench.ops.cpu.simd import LANES, element, fma, load, store, where, zeros
 
 BLOCK = 32
 _POOLED_ROWS = 8

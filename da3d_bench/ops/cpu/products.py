@@ -8,8 +8,8 @@ from typing import Any
 
 from numpy import inf, ndarray, sqrt
 
-from da3d_bench.ops.kernels.jit import inlined, kernel, share
-from da3d_bench.ops.kernels.simd import LANES, element, fma, load, prefetch, store, where, zeros
+from da3d_bench.ops.cpu.jit import inlined, kernel, share
+from da3d_bench.ops.cpu.simd import LANES, element, fma, load, prefetch, store, where, zeros
 
 TILE = 6
 BLOCK = 192

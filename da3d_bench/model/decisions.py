@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from da3d_bench.results.scores import UNKNOWN
-from da3d_bench.results.text import csv_cell
+from da3d_bench.escaping import csv_cell
+
+UNKNOWN = "unknown"
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

@@ -12,8 +12,8 @@ import triton.language as tl
 from torch import Tensor
 from triton import next_power_of_2
 
-from da3d_bench.ops.forms import plain
-from da3d_bench.ops.gpu.tiles import launch
+from da3d_bench.ops import plain
+from da3d_bench.ops.cuda.tiles import launch
 
 _MOST_POINTS = 8192
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from da3d_bench.errors import Da3dError
-from da3d_bench.results.card import MODEL_FILE, ModelCard, read_card
+from da3d_bench.model.card import MODEL_FILE, ModelCard, read_card
 
 if TYPE_CHECKING:
     from da3d_bench.plugin.backbone import Network
@@ -43,8 +43,8 @@ def open_runtime(path: Path, device: str | None = None) -> Runtime:
         if device and device.lower() not in ("cpu", "auto"):
             raise Da3dError(f"An ONNX file runs on the CPU here, not on {device}. Omit --device.")
         return _open_onnx(path)
-    from da3d_bench.training.device import choose_device
-    from da3d_bench.training.model_file import load_network, model_path
+    from da3d_bench.model.weights import load_network, model_path
+    from da3d_bench.ops.device import choose_device
 
     network, card = load_network(path)
     return Runtime(model_path(path), card, torch_logits(network.to(choose_device(device))))
@@ -53,7 +53,7 @@ def open_runtime(path: Path, device: str | None = None) -> Runtime:
 def torch_logits(network: "Network") -> Logits:
     import torch
 
-    from da3d_bench.training.inference import infer
+    from da3d_bench.model.inference import infer
 
     return lambda clouds: infer(network, torch.from_numpy(clouds))[1].cpu().numpy()
 

@@ -17,7 +17,7 @@ from da3d_bench.plugin.task import Preparation
 SIDES = ("source", "target", "both")
 
 
-class TaskChoice(Struct, frozen=True, kw_only=True):
+class DataOptions(Struct, frozen=True, kw_only=True):
     """A named task, or a source and a target with their preparation, or neither for the default."""
 
     task: str | None = None

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
+from da3d_bench.model.card import MODEL_FILE, ModelCard, card_metadata, read_card
 from da3d_bench.plugin.backbone import Backbone, Network, create_backbone
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.card import MODEL_FILE, ModelCard, card_metadata, read_card
 
 
 def model_path(given: str | Path) -> Path:

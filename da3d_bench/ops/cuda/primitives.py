@@ -1,8 +1,7 @@
 """The primitives of `plain`, as Triton kernels for float32. None waits for the GPU."""
 
 # ruff: noqa: F401
-from da3d_bench.ops.forms.plain import covariance, pack, transposed_product
-from da3d_bench.ops.gpu.columns import (
+from da3d_bench.ops.cuda.columns import (
     add_affine,
     affine,
     affine_gradients,
@@ -12,7 +11,7 @@ from da3d_bench.ops.gpu.columns import (
     normaliser,
     normaliser_gradients,
 )
-from da3d_bench.ops.gpu.edges import (
+from da3d_bench.ops.cuda.edges import (
     edge_feature_gradients,
     edge_features,
     edge_moment_gradients,
@@ -20,10 +19,11 @@ from da3d_bench.ops.gpu.edges import (
     gather_max,
     scatter_winners,
 )
-from da3d_bench.ops.gpu.products import (
+from da3d_bench.ops.cuda.products import (
     add_product,
     product,
     product_max,
     product_max_gradients,
 )
-from da3d_bench.ops.gpu.search import ball_query, farthest_points, knn
+from da3d_bench.ops.cuda.search import ball_query, farthest_points, knn
+from da3d_bench.ops.plain import covariance, pack, transposed_product

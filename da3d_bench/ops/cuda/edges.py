@@ -12,9 +12,8 @@ from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 from triton import cdiv
 
-from da3d_bench.ops.forms import plain
-from da3d_bench.ops.forms.plain import Pair
-from da3d_bench.ops.gpu.tiles import (
+from da3d_bench.ops import plain
+from da3d_bench.ops.cuda.tiles import (
     activate,
     block,
     launch,
@@ -23,6 +22,7 @@ from da3d_bench.ops.gpu.tiles import (
     store_tile,
     tiled,
 )
+from da3d_bench.ops.plain import Pair
 
 _reversed_graphs = WeakTensorKeyDictionary()
 

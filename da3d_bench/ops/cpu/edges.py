@@ -6,8 +6,8 @@ a centre's go in rows `starts[centre]` to `starts[centre + 1]`.
 
 from numpy import ndarray
 
-from da3d_bench.ops.kernels.jit import inlined, kernel, share
-from da3d_bench.ops.kernels.simd import LANES, element, fma, load, store, where, zeros
+from da3d_bench.ops.cpu.jit import inlined, kernel, share
+from da3d_bench.ops.cpu.simd import LANES, element, fma, load, store, where, zeros
 
 
 @inlined

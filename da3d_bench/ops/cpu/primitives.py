@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from da3d_bench.ops.forms.launch import empty, launch, parts_for
-from da3d_bench.ops.forms.plain import Pair, near_mean, normaliser, normaliser_gradients
-from da3d_bench.ops.kernels import columns, edges, products, search
-from da3d_bench.ops.kernels.sampling import farthest_point_order
-from da3d_bench.ops.kernels.simd import LANES
+from da3d_bench.ops.cpu import columns, edges, products, search
+from da3d_bench.ops.cpu.launch import empty, launch, parts_for
+from da3d_bench.ops.cpu.sampling import farthest_point_order
+from da3d_bench.ops.cpu.simd import LANES
 from da3d_bench.ops.packing import Packing, row_count
+from da3d_bench.ops.plain import Pair, near_mean, normaliser, normaliser_gradients
 
 __all__ = ["normaliser", "normaliser_gradients"]
 

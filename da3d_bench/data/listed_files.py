@@ -24,7 +24,7 @@ SYSTEM_FOLDERS = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system v
 
 
 @dataclass(frozen=True)
-class StoredFile:
+class ListedFile:
     name: str
     """Its path below the folder or zip that was listed, with forward slashes."""
     path: Path
@@ -82,7 +82,7 @@ class StoredFile:
         return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
-def identity_of(files: Sequence[StoredFile]) -> Checksum:
+def identity_of(files: Sequence[ListedFile]) -> Checksum:
     """The identity of a scan that is read from these files."""
     stamps = [file.stamp() for file in files]
     return Checksum(
@@ -91,7 +91,7 @@ def identity_of(files: Sequence[StoredFile]) -> Checksum:
     )
 
 
-def list_files(location: Path) -> list[StoredFile]:
+def list_files(location: Path) -> list[ListedFile]:
     """Every file in a folder or a zip, by name, but for hidden ones and the system's own."""
     files = _walk(location, "", set()) if location.is_dir() else _members(location)
     return sorted(files, key=lambda file: file.name)
@@ -101,7 +101,7 @@ def _is_hidden(part: str) -> bool:
     return part.startswith((".", "~$")) or part.lower() in SYSTEM_FOLDERS
 
 
-def _walk(folder: Path, prefix: str, ancestors: set[Path]) -> Iterator[StoredFile]:
+def _walk(folder: Path, prefix: str, ancestors: set[Path]) -> Iterator[ListedFile]:
     if (real := folder.resolve()) in ancestors:
         return
     try:
@@ -114,10 +114,10 @@ def _walk(folder: Path, prefix: str, ancestors: set[Path]) -> Iterator[StoredFil
         if entry.is_dir():
             yield from _walk(folder / entry.name, f"{name}/", ancestors | {real})
         else:
-            yield StoredFile(name, folder / entry.name)
+            yield ListedFile(name, folder / entry.name)
 
 
-def _members(path: Path) -> Iterator[StoredFile]:
+def _members(path: Path) -> Iterator[ListedFile]:
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
@@ -131,7 +131,7 @@ def _members(path: Path) -> Iterator[StoredFile]:
             continue
         if member.flag_bits & 1:
             raise Da3dError(f"{path} is protected by a password. Unpack it and use the folder.")
-        yield StoredFile("/".join(parts), path, (archive, member))
+        yield ListedFile("/".join(parts), path, (archive, member))
 
 
 def _not_a_zip(path: Path) -> str:

@@ -8,8 +8,16 @@ import triton.language as tl
 from torch import Tensor
 from triton import cdiv
 
-from da3d_bench.ops.forms.plain import Pair
-from da3d_bench.ops.gpu.tiles import PROGRAMS, activate, block, launch, load_tile, split, store_tile
+from da3d_bench.ops.cuda.tiles import (
+    PROGRAMS,
+    activate,
+    block,
+    launch,
+    load_tile,
+    split,
+    store_tile,
+)
+from da3d_bench.ops.plain import Pair
 
 # Rows, lanes, warps and pipeline stages, as measured on Hopper.
 TILES = {"product": (64, 64, 4, 3), "max": (64, 128, 4, 3), "sparse": (64, 128, 4, 3)}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from da3d_bench.errors import Da3dError
 
 
-class Table(NamedTuple):
+class Spreadsheet(NamedTuple):
     headings: list[str]
     lines: list[tuple[int, list[str]]]
     """Each line's number and cells, without empty lines and repeats of the header."""
@@ -16,7 +16,7 @@ class Table(NamedTuple):
 
 def find_table(
     name: object, text: str, heading: Callable[[str], str], is_header: Callable[[set[str]], bool]
-) -> Table | None:
+) -> Spreadsheet | None:
     """`heading` gives a cell's standard spelling, and `is_header` judges a line's."""
     for delimiter in ",;\t|":
         reader = csv.reader(
@@ -33,5 +33,5 @@ def find_table(
                     for number, cells in lines[position + 1 :]
                     if any(cells) and list(map(heading, cells)) != headings
                 ]
-                return Table(headings, below)
+                return Spreadsheet(headings, below)
     return None

@@ -1,0 +1,1 @@
+"""The saved model: its card and lineage, its files, and what it answers."""

@@ -1,0 +1,1 @@
+"""The CPU kernels, in numba. Only `primitives` and `launch` import torch."""

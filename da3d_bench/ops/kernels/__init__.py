@@ -1,1 +1,0 @@
-"""The CPU kernels: numba over numpy arrays, with no torch."""
