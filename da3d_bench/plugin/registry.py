@@ -4,7 +4,7 @@ import hashlib
 import linecache
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -64,6 +64,13 @@ class Registry:
                 self.add(point.load(), origin)
             except (Exception, SystemExit) as error:
                 self.problems.append(f"The plugin {origin} failed to load: {_describe(error)}")
+
+    def add_files(self, paths: Iterable[str | Path], notify: Callable[[str], object]) -> None:
+        """Load these plugin files, and tell `notify` of each installed plugin that failed."""
+        for path in paths:
+            self.add_file(path)
+        for problem in self.problems:
+            notify(problem)
 
     def add_file(self, path: str | Path) -> None:
         """Load a single Python file as a plugin, or load it again if it has been edited."""
