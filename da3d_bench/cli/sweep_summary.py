@@ -1,19 +1,18 @@
 """What `sweep` prints at its end, and for `--dry-run`."""
 
-from collections import Counter
-from typing import Any
-
 import click
 from msgspec import structs
 
 from da3d_bench.cli.console import err, note, out, print_json
 from da3d_bench.cli.sweep_view import duration, failure
+from da3d_bench.cli.tables import print_table
 from da3d_bench.escaping import printable
 from da3d_bench.results.rescoring import rescored
-from da3d_bench.sweeps.jobs import Job
+from da3d_bench.results.table import Table
 from da3d_bench.sweeps.result import Sweep
 
 FAILURES_LISTED = 20
+JOB_COLUMNS = ("state", "task", "backbone", "method", "seed", "id", "options")
 
 
 def print_results(sweep: Sweep, as_json: bool) -> None:
@@ -40,44 +39,31 @@ def print_results(sweep: Sweep, as_json: bool) -> None:
 
 
 def print_plan(sweep: Sweep, as_json: bool) -> None:
-    jobs, resources = [_describe(job) for job in sweep.jobs], sweep.resources
+    rows: list[tuple[object, ...]] = [
+        (job.state, plan.task, plan.backbone, plan.method, plan.seed, plan.id, job.label)
+        for job in sweep.jobs
+        for plan in [job.plan]
+    ]
+    rows += [("no data", *names, None, label) for *names, label in sweep.without_data]
+    resources = sweep.resources
     if as_json:
+        jobs = [dict(zip(JOB_COLUMNS, row, strict=True)) for row in rows]
         used = {key: getattr(resources, key) for key in ("device", "workers", "threads")}
         print_json({"jobs": jobs, "skipped": sweep.skipped, "seconds": sweep.estimate, **used})
         return
-    if jobs:
-        click.echo(_columns(jobs))
+    if rows:
+        texts = [["-" if value is None else str(value) for value in row] for row in rows]
+        print_table(Table("", list(JOB_COLUMNS), texts, text_columns=len(JOB_COLUMNS)))
     _note_skipped(sweep)
-    states = Counter(job.state for job in sweep.jobs)
-    tally = ", ".join(f"{n:,} {state}" for state, n in ({"done": 0} | dict(states)).items())
+    tally = ", ".join(f"{n:,} {state}" for state, n in ({"done": 0} | dict(sweep.states)).items())
     where = "one job at a time" if resources.scheduler else f"--jobs {resources.workers}"
-    time = "unknown" if sweep.estimate is None else f"about {duration(sweep.estimate)}"
-    time = "none" if sweep.estimate == 0 else time
+    time = f"about {duration(sweep.estimate)}" if sweep.estimate else "none"
+    if sweep.estimate is None:
+        time = "unknown until each backbone has a finished run"
     click.echo(
-        f"\nJobs: {len(jobs):,} ({tally}). Estimated time: {time}, "
+        f"\nJobs: {len(rows):,} ({tally}). Estimated time: {time}, "
         f"with {where} --threads {resources.threads} --device {resources.device}."
     )
-
-
-def _describe(job: Job) -> dict[str, Any]:
-    plan = job.plan
-    return {
-        "state": job.state,
-        "task": plan.task,
-        "backbone": plan.backbone,
-        "method": plan.method,
-        "seed": plan.seed,
-        "id": None if job.state == "no data" else plan.id,
-        "options": job.label,
-    }
-
-
-def _columns(jobs: list[dict[str, Any]]) -> str:
-    """A plain line for each job, which grep can filter."""
-    rows = [list(jobs[0])]
-    rows += [["-" if v is None else printable(str(v)) for v in job.values()] for job in jobs]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _note_skipped(sweep: Sweep) -> None:

@@ -21,7 +21,7 @@ RUNNING_SHOWN = 8
 FAILURES_SHOWN = 5
 
 
-class View:
+class SweepDisplay:
     def __init__(self, showing: ExitStack) -> None:
         self._showing = showing
         self.progress: Progress = showing.enter_context(progress_bars())
@@ -52,9 +52,9 @@ class View:
 
 
 @contextmanager
-def live_view() -> Iterator[View]:
+def live_view() -> Iterator[SweepDisplay]:
     with ExitStack() as showing:
-        yield View(showing)
+        yield SweepDisplay(showing)
 
 
 def duration(seconds: float) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -13,15 +14,22 @@ from da3d_bench.errors import Da3dError
 from da3d_bench.model.weights import model_path
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
-from da3d_bench.sweeps.cells import check_suite, expand
+from da3d_bench.results.skips import write_skip
 from da3d_bench.sweeps.costs import estimate
 from da3d_bench.sweeps.dispatch import Dispatcher, Status
-from da3d_bench.sweeps.jobs import find_earlier_work, parse_shard, plan_jobs, take_shard
-from da3d_bench.sweeps.launch import open_pool
-from da3d_bench.sweeps.resources import Allotment, note_other_conditions
+from da3d_bench.sweeps.executors import open_executor
+from da3d_bench.sweeps.expansion import check_suite, expand
+from da3d_bench.sweeps.jobs import (
+    find_earlier_work,
+    jobs_without_data,
+    load_tasks,
+    parse_shard,
+    plan_jobs,
+    take_shard,
+)
+from da3d_bench.sweeps.resources import ResourceChooser, note_other_conditions
 from da3d_bench.sweeps.result import Sweep
 from da3d_bench.sweeps.suite import Block, overridden, read_suite
-from da3d_bench.sweeps.tasks import load_tasks
 from da3d_bench.training.execute import lock_folder
 
 Names = str | Sequence[str]
@@ -44,14 +52,6 @@ def sweep(
     options: Mapping[str, object] | None = None,
     selector: str | None = None,
     init: str | Path | None = None,
-    source: str | Path | None = None,
-    target: str | Path | None = None,
-    source_up: str | None = None,
-    target_up: str | None = None,
-    remove_soil: str | None = None,
-    remove_outliers: str | None = None,
-    plant_pattern: str | None = None,
-    data_dir: str | Path | None = None,
     out: str | Path = "runs",
     device: str | None = None,
     jobs: int | None = None,
@@ -65,12 +65,14 @@ def sweep(
     progress: Progress | None = None,
     watch: Callable[[Status], None] = lambda _: None,
     notify: Callable[[str], None] = _log.warning,
+    **data: Any,
 ) -> Sweep:
     """Run every combination, or a suite, reusing the runs that are finished in `out`.
 
-    The arguments are those of `da3d-bench sweep`, with `options` for `--set`. A run that fails
-    raises nothing: see the result's `failed`. `progress(label, done, total)` follows the loading
-    of data, `watch(status)` follows the jobs, and `notify` receives notices.
+    The arguments are those of `da3d-bench sweep`, with `options` for `--set`. `data` takes the
+    data options, such as `source`, `target` and `data_dir`. A run that fails raises nothing: see
+    the result's `failed`. `progress(label, done, total)` follows the loading of data,
+    `watch(status)` follows the jobs, and `notify` receives notices.
     """
     for path in plugins:
         registry().add_file(path)
@@ -79,7 +81,8 @@ def sweep(
     for name in loggers:
         registry().load("logger", name)
     out, part = Path(out), parse_shard(shard)
-    allotment = Allotment(device, jobs, threads, scheduler)
+    data_options = DataOptions(task=None, **data)
+    chooser = ResourceChooser(device, jobs, threads, scheduler)
 
     blocks = [Block()] if suite is None else read_suite(suite)
     if suite is not None:
@@ -93,44 +96,37 @@ def sweep(
         "batch_size": batch_size,
         "selector": selector,
     }
-    if (source or target) and not tasks:
+    if (data_options.source or data_options.target) and not tasks:
         blocks = [structs.replace(block, tasks=[]) for block in blocks]
     blocks = overridden(blocks, {k: v for k, v in given.items() if v not in (None, [])})
-    cells = expand(blocks, options or {}, notify)
+    groups = expand(blocks, options or {}, notify)
 
     if not dry_run:
         lock_folder(out)
-    choice = DataOptions(
-        source=source,
-        target=target,
-        source_up=source_up,
-        target_up=target_up,
-        remove_soil=remove_soil,
-        remove_outliers=remove_outliers,
-        plant_pattern=plant_pattern,
-        data_dir=data_dir,
-    )
     weights = str(model_path(init).absolute()) if init else None
-    loaded = load_tasks(
-        (n for cell in cells for n in cell.tasks), choice, dry_run, progress, notify
-    )
-    every_job, skipped = plan_jobs(cells, loaded, allotment.device != "cpu", weights)
-    if not every_job:
+    loaded = load_tasks(groups, data_options, dry_run, progress, notify)
+    missing = jobs_without_data(groups, loaded)
+    every_job, skipped = plan_jobs(groups, loaded, chooser.device != "cpu", weights)
+    if not dry_run:
+        for skip in skipped.values():
+            write_skip(skip, out)
+    if not (every_job or missing):
         raise Da3dError("\n".join([*skipped, "That leaves nothing to run. Name other pairs."]))
     own = take_shard(every_job, *part)
     find_earlier_work(own, out, retry)
 
-    resources = allotment.choose(every_job, out, notify)
+    resources = chooser.choose(every_job, out, notify)
     reused = sum(job.state == "done" for job in own)
-    result = Sweep(own, skipped, reused, resources, out, blocks[0].selector)
+    result = Sweep(own, list(skipped), reused, resources, out, blocks[0].selector)
     if pending := [job for job in own if job.is_pending]:
         note_other_conditions(own, resources, notify)
     if dry_run:
-        return replace(result, estimate=estimate(own, resources, progress))
+        seconds = None if missing else estimate(own, resources)
+        return replace(result, estimate=seconds, without_data=missing[part[0] :: part[1]])
     if pending:
-        allotment.remember(every_job, out, resources)
-        with closing(open_pool(pending, resources, out, loggers, notify)) as pool:
-            Dispatcher(own, pool, resources, out).run(watch)
+        chooser.remember(every_job, out, resources)
+        with closing(open_executor(pending, resources, out, loggers, notify)) as executor:
+            Dispatcher(own, executor, resources, out).run(watch)
     return result
 
 

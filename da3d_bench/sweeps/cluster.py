@@ -1,6 +1,6 @@
 """Running jobs on a Dask cluster.
 
-Each Dask worker keeps a crew of the processes that a local sweep uses. So jobs on one worker share
+Each Dask worker runs its jobs in the processes that a local sweep uses. So jobs on one worker share
 no random state, a crash takes no other job with it, and each sweep imports its plugins afresh.
 """
 
@@ -8,50 +8,37 @@ import asyncio
 import math
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from concurrent.futures import Future
 from importlib.metadata import version
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from distributed import (
-    Client,
-    Future,
-    KilledWorker,
-    Reschedule,
-    Scheduler,
-    SchedulerPlugin,
-    Worker,
-    WorkerPlugin,
-    get_worker,
-)
+import distributed
+from distributed import Client, KilledWorker, Reschedule, Scheduler, Worker
 
 from da3d_bench.errors import Da3dError
-from da3d_bench.sweeps.crew import ClosedError, Crew, UnfitError
-from da3d_bench.sweeps.messages import Order, Outcome, Setup
-
-if TYPE_CHECKING:
-    from da3d_bench.sweeps.pools import Finish, Report
+from da3d_bench.sweeps.messages import JobOrder, JobResult, ReportProgress, WorkerSetup
+from da3d_bench.sweeps.processes import ClosedError, WorkerProcesses
 
 SECONDS_TO_CONNECT = 15
 SECONDS_BETWEEN_COUNTS = 1.0
-_ADVICE = "Install the same da3d-bench and plugins on every worker, and run the sweep again."
 
 
-class CrewPlugin(WorkerPlugin):
+class ProcessesPlugin(distributed.WorkerPlugin):
     """The scheduler sends this once to each worker, also to those that join later."""
 
-    def __init__(self, setup: Setup, data: Mapping[str, bytes]) -> None:
-        self._arguments = (setup, data)
+    def __init__(self, setup: WorkerSetup, tasks: Mapping[str, bytes]) -> None:
+        self._arguments = (setup, tasks)
 
     def setup(self, worker: Worker) -> None:
-        self.crew = Crew(*self._arguments)
+        self.processes = WorkerProcesses(*self._arguments, _title(worker.name, worker.address))
 
     def teardown(self, worker: Worker) -> None:
-        self.crew.close()
+        self.processes.close()
 
 
-class Dismissal(SchedulerPlugin):
-    """Ends a sweep's crews when its client goes, even if that was killed."""
+class CleanupPlugin(distributed.SchedulerPlugin):
+    """Ends a sweep's processes when its client goes, even if that was killed."""
 
     def __init__(self, name: str, client: str) -> None:
         self.name, self._client = name, client
@@ -63,15 +50,15 @@ class Dismissal(SchedulerPlugin):
                 scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
 
 
-class Cluster:
-    shares_files = False
-
+class DaskExecutor:
     def __init__(
-        self, address: str, setup: Setup, data: Mapping[str, bytes], notify: Callable[[str], None]
+        self,
+        address: str,
+        setup: WorkerSetup,
+        tasks: Mapping[str, bytes],
+        notify: Callable[[str], None],
     ) -> None:
-        self._name = f"da3d-bench-{uuid.uuid4().hex}"
-        self._address = address
-        self._futures: set[Future] = set()
+        self._name, self._address = f"da3d-bench-{uuid.uuid4().hex}", address
         self._counted = (-math.inf, 0)
         try:
             self._client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
@@ -81,104 +68,88 @@ class Cluster:
                 "Give the address that the scheduler printed, as in tcp://127.0.0.1:8786."
             ) from error
         try:
-            self._prepare(setup, data)
+            self._prepare(setup, tasks)
         except BaseException:
-            self._client.close()
+            self.close()
             raise
-        if not self.capacity():
+        if not self.capacity:
             notify(f"The scheduler at {address} has no workers yet. Waiting for some to join.")
 
+    @property
     def capacity(self) -> int:
         if monotonic() - self._counted[0] > SECONDS_BETWEEN_COUNTS:
             try:
                 self._counted = (monotonic(), sum(self._client.nthreads().values()))
             except Exception as error:
-                raise Da3dError(self._lost(error)) from error
+                raise self._lost(error) from error
         return self._counted[1]
 
-    def start(self, order: Order, report: "Report", finish: "Finish") -> None:
-        def ended(future: Future) -> None:
-            self._futures.discard(future)
-            finish(self._outcome(future))
+    def submit(self, order: JobOrder, report: ReportProgress) -> Future[JobResult]:
+        future: Future[JobResult] = Future()
+
+        def pass_on(remote: distributed.Future) -> None:
+            try:
+                if self._client.status != "running":  # Asking a closed client can wait for ever.
+                    raise ConnectionError("the scheduler is gone")
+                future.set_result(remote.result())
+            except KilledWorker as error:
+                last = error.last_worker.address
+                cause = f"Every Dask worker that took it died, the last at {last}."
+                future.set_result(JobResult("failed", cause))
+            except BaseException as error:
+                future.set_exception(self._lost(error))
 
         try:
-            future = self._client.submit(run_job, self._name, order, pure=False)
+            self._client.submit(run_job, self._name, order, pure=False).add_done_callback(pass_on)
         except Exception as error:
-            raise Da3dError(self._lost(error)) from error
-        self._futures.add(future)
-        future.add_done_callback(ended)
+            raise self._lost(error) from error
+        return future
 
     def close(self) -> None:
-        with suppress(Exception):
-            self._client.cancel(list(self._futures))
-            self._client.unregister_worker_plugin(self._name)
         self._client.close()
 
-    def _prepare(self, setup: Setup, data: Mapping[str, bytes]) -> None:
+    def _prepare(self, setup: WorkerSetup, tasks: Mapping[str, bytes]) -> None:
         # The first check needs none of our code, since a worker may have none or an older one.
-        own = version("da3d-bench")
-        found = self._client.run(version, "da3d-bench", on_error="return")
-        self._refuse({where: _version_problem(answer, own) for where, answer in found.items()})
+        client, own = self._client, version("da3d-bench")
+        found = client.run(version, "da3d-bench", on_error="return")
+        workers = client.scheduler_info(n_workers=-1)["workers"]
+        problems = [
+            f"{_title(workers.get(address, {}).get('name'), address)} cannot run this sweep: "
+            f"{problem}. {setup.advice}"
+            for address, answer in found.items()
+            if (problem := _version_problem(answer, own))
+        ]
+        if problems:
+            raise Da3dError("\n".join(problems))
         try:
-            self._client.register_plugin(Dismissal(self._name, self._client.id), name=self._name)
+            client.register_plugin(CleanupPlugin(self._name, client.id), name=self._name)
         except ImportError as error:
             raise Da3dError(
                 f"The scheduler at {self._address} lacks da3d-bench. Install it there too."
             ) from error
-        self._client.register_plugin(CrewPlugin(setup, data), name=self._name)
-        self._refuse(self._client.run(check_crew, self._name, on_error="ignore"))
+        client.register_plugin(ProcessesPlugin(setup, tasks), name=self._name)
+        checks = client.run(check_worker, self._name, on_error="ignore").values()
+        if problems := [check.cause for check in checks if check.status == "stop"]:
+            raise Da3dError("\n".join(problems))
 
-    def _refuse(self, problems: Mapping[str, str | None]) -> None:
-        workers = self._client.scheduler_info(n_workers=-1)["workers"]
-        lines = [
-            _unfit(workers.get(address, {}).get("name"), address, problem)
-            for address, problem in problems.items()
-            if problem
-        ]
-        if lines:
-            raise Da3dError("\n".join([*lines, _ADVICE]))
-
-    def _outcome(self, future: Future) -> Outcome:
-        try:
-            return future.result()
-        except KilledWorker as error:
-            last = error.last_worker.address
-            return Outcome("failed", f"Every Dask worker that took it died, the last at {last}.")
-        except BaseException as error:
-            return Outcome("stop", self._lost(error))
-
-    def _lost(self, error: BaseException) -> str:
+    def _lost(self, error: BaseException) -> Da3dError:
         cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
-        return (
+        return Da3dError(
             f"The Dask cluster at {self._address} failed: {cause}. "
             "Finished runs are kept: run the sweep again once it is back."
         )
 
 
-def run_job(sweep: str, order: Order) -> Outcome:
-    worker = get_worker()
+def run_job(sweep: str, order: JobOrder) -> JobResult:
+    plugin: Any = distributed.get_worker().plugins[sweep]
     try:
-        outcome = _crew(worker, sweep).run(order)
+        return plugin.processes.run(order)
     except ClosedError:
         raise Reschedule from None
-    except UnfitError as error:
-        return Outcome("stop", f"{_unfit(worker.name, worker.address, str(error))} {_ADVICE}")
-    if outcome.status == "stop":
-        return Outcome("stop", _unfit(worker.name, worker.address, outcome.cause.rstrip(".")))
-    return outcome
 
 
-async def check_crew(sweep: str, dask_worker: Worker) -> str | None:
-    try:
-        await asyncio.to_thread(_crew(dask_worker, sweep).check)
-    except UnfitError as error:
-        return str(error)
-    return None
-
-
-def _crew(worker: Worker, sweep: str) -> Crew:
-    plugin: Any = worker.plugins[sweep]
-    return plugin.crew
+async def check_worker(sweep: str, dask_worker: Any) -> JobResult:
+    return await asyncio.to_thread(dask_worker.plugins[sweep].processes.run, None)
 
 
 def _version_problem(answer: object, own: str) -> str | None:
@@ -187,6 +158,5 @@ def _version_problem(answer: object, own: str) -> str | None:
     return "it lacks da3d-bench" if isinstance(answer, ImportError) else None
 
 
-def _unfit(name: object, address: str, problem: str) -> str:
-    named = address if name in (None, address) else f"{name} ({address})"
-    return f"The Dask worker {named} cannot run this sweep: {problem}."
+def _title(name: object, address: str) -> str:
+    return "The Dask worker " + (address if name in (None, address) else f"{name} ({address})")

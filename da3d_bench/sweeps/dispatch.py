@@ -1,12 +1,11 @@
-"""Handing jobs to a pool, longest first, and keeping what comes back."""
+"""Handing jobs to an executor, longest first, and keeping what comes back."""
 
 import math
 import pickle
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from threading import get_ident
 
 import msgspec
@@ -15,9 +14,9 @@ from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import MODEL_FILE
 from da3d_bench.results.record import RECORD_FILE, Record
 from da3d_bench.sweeps.costs import Costs, points_passed
+from da3d_bench.sweeps.executors import JobExecutor
 from da3d_bench.sweeps.jobs import Job, Workload, settle
-from da3d_bench.sweeps.messages import Files, Order, Outcome
-from da3d_bench.sweeps.pools import Pool
+from da3d_bench.sweeps.messages import Files, JobOrder, JobResult
 from da3d_bench.sweeps.resources import Resources
 from da3d_bench.sweeps.runner import write_files
 from da3d_bench.training.execute import (
@@ -28,7 +27,7 @@ from da3d_bench.training.execute import (
 )
 from da3d_bench.training.records import failed_record
 
-SECONDS_BETWEEN_LOOKS = 0.5
+SECONDS_BETWEEN_UPDATES = 0.5
 
 
 class Status:
@@ -53,14 +52,16 @@ class Status:
 
 
 class Dispatcher:
-    def __init__(self, jobs: Sequence[Job], pool: Pool, resources: Resources, out: Path) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], executor: JobExecutor, resources: Resources, out: Path
+    ) -> None:
         costs = Costs(resources.device, jobs)
         self.status = Status(jobs, costs, resources)
-        self._pool, self._costs, self._out = pool, costs, out
+        self._executor, self._costs, self._out = executor, costs, out
         self._ready: dict[Workload, deque[Job]] = defaultdict(deque)
         self._elsewhere: deque[Job] = deque()
         """Jobs that another sweep was running. They are waited for last."""
-        self._outcomes: SimpleQueue[tuple[Job, Outcome | BaseException]] = SimpleQueue()
+        self._futures: dict[Future[JobResult], Job] = {}
         for job in jobs:
             if job.is_pending and not (job.parent and job.parent.is_pending):
                 self._ready[job.workload].append(job)
@@ -68,38 +69,41 @@ class Dispatcher:
     def run(self, watch: Callable[[Status], None]) -> None:
         status = self.status
         while self._ready or self._elsewhere or status.running:
-            status.workers = self._pool.capacity()
+            status.workers = self._executor.capacity
             # A cluster with no workers yet may be waiting for work before it starts any.
             while len(status.running) < max(1, status.workers) and (self._ready or self._elsewhere):
                 self._start(watch)
             watch(status)
-            with suppress(Empty):
-                self._receive(*self._outcomes.get(timeout=SECONDS_BETWEEN_LOOKS))
+            ended, _ = wait(self._futures, SECONDS_BETWEEN_UPDATES, FIRST_COMPLETED)
+            for future in ended:
+                self._receive(self._futures.pop(future), future.result())
         watch(status)
 
     def _start(self, watch: Callable[[Status], None]) -> None:
-        wait = not self._ready
-        job = self._elsewhere.popleft() if wait else self._take_longest()
+        may_wait = not self._ready
+        job = self._elsewhere.popleft() if may_wait else self._take_longest()
         job.state = "running"
         self.status.unstarted[job.workload] -= 1
         self.status.running.append(job)
         if job.parent and job.parent.record and job.parent.state == "failed":
             cause = f"{job.parent.plan.method}, which it starts from, failed: "
-            self._outcomes.put((job, Outcome("failed", f"{cause}{job.parent.record.error}")))
+            self._receive(job, JobResult("failed", f"{cause}{job.parent.record.error}"))
             return
         parent_files = {}
-        if job.parent and not self._pool.shares_files:
+        if job.parent and self.status.resources.scheduler:
             folder = job.parent.plan.run_dir(self._out)
             parent_files = {n: (folder / n).read_bytes() for n in (MODEL_FILE, RECORD_FILE)}
-        order = Order(job.plan.task, pickle.dumps(job.plan), bool(job.children), wait, parent_files)
+        plan = pickle.dumps(job.plan)
+        order = JobOrder(job.plan.task, plan, bool(job.children), may_wait, parent_files)
         own_thread = get_ident()
 
         def report(progress: float) -> None:
             job.progress = progress
-            if get_ident() == own_thread:  # The job is keeping `run` from its own looks.
+            # A job in this thread blocks the loop in `run`, which would otherwise call `watch`.
+            if get_ident() == own_thread:
                 watch(self.status)
 
-        self._pool.start(order, report, lambda outcome: self._outcomes.put((job, outcome)))
+        self._futures[self._executor.submit(order, report)] = job
 
     def _take_longest(self) -> Job:
         def urgency(workload: Workload) -> tuple[bool, float, int]:
@@ -114,17 +118,15 @@ class Dispatcher:
             del self._ready[workload]
         return job
 
-    def _receive(self, job: Job, outcome: Outcome | BaseException) -> None:
-        if isinstance(outcome, BaseException):
-            raise outcome
-        if outcome.status == "stop":
-            raise Da3dError(outcome.cause)
+    def _receive(self, job: Job, result: JobResult) -> None:
+        if result.status == "stop":
+            raise Da3dError(result.cause)
         self.status.running.remove(job)
-        if outcome.status == "busy":
+        if result.status == "busy":
             self.status.unstarted[job.workload] += 1
             self._elsewhere.append(job)
             return
-        settle(job, self._keep(job, outcome))
+        settle(job, self._keep(job, result))
         self._costs.learn(job)
         self.status.ended.append(job)
         if job.state == "failed":
@@ -133,15 +135,15 @@ class Dispatcher:
             if child.is_pending:
                 self._ready[child.workload].append(child)
 
-    def _keep(self, job: Job, outcome: Outcome) -> Record:
+    def _keep(self, job: Job, result: JobResult) -> Record:
         """The job's record. It counts as done only if that is what the folder says."""
         plan, out = job.plan, self._out
-        if outcome.files:
-            self._store(job, outcome.files)
+        if result.files:
+            self._store(job, result.files)
         if record := finished_record(plan, out, with_model=bool(job.children)):
             return record
-        cause = outcome.cause or "Its files vanished as it ended."
-        record_failure(plan, job.data, out, cause, outcome.traceback)
+        cause = result.cause or "Its files vanished as it ended."
+        record_failure(plan, job.data, out, cause, result.traceback)
         return failed_record(plan, job.data, cause)
 
     def _store(self, job: Job, files: Files) -> None:

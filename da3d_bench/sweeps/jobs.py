@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,17 +10,20 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 
 from da3d_bench.data.clouds import TaskData
-from da3d_bench.errors import Da3dError, UnsupportedError
-from da3d_bench.model.card import MODEL_FILE
+from da3d_bench.data.options import DataOptions
+from da3d_bench.errors import Da3dError, MissingDataError, UnsupportedError
 from da3d_bench.plugin.combined import load_method
+from da3d_bench.plugin.dataset import Progress
 from da3d_bench.results.load import collector_paused
 from da3d_bench.results.record import Record
-from da3d_bench.sweeps.cells import Cell
-from da3d_bench.training.execute import stored_record
+from da3d_bench.results.skips import Skip
+from da3d_bench.sweeps.expansion import RunGroup
+from da3d_bench.training.execute import finished_record, stored_record
+from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import Plan, plan_run, reseeded
 from da3d_bench.training.resume import RESUME_FILE
 
-State = Literal["waiting", "interrupted", "to retry", "running", "done", "failed", "no data"]
+State = Literal["waiting", "interrupted", "to retry", "running", "done", "failed"]
 
 
 class Workload(NamedTuple):
@@ -52,8 +55,7 @@ class Job:
 
     @property
     def label(self) -> str:
-        plan = self.plan
-        return plan.variant or " ".join(f"{k}={v}" for k, v in plan.overrides.items())
+        return _label(self.plan.variant, self.plan.overrides)
 
     def __str__(self) -> str:
         plan = self.plan
@@ -61,12 +63,43 @@ class Job:
         return f"{plan.task} / {plan.backbone} / {method} / seed {plan.seed}"
 
 
+class JobWithoutData(NamedTuple):
+    """What a dry run can say of a job whose task's data is missing."""
+
+    task: str
+    backbone: str
+    method: str
+    seed: int
+    label: str
+
+
+def load_tasks(
+    groups: Sequence[RunGroup],
+    options: DataOptions,
+    allow_missing: bool,
+    progress: Progress | None,
+    notify: Callable[[str], None],
+) -> dict[str | None, TaskData]:
+    """Each task once. With `allow_missing`, a task whose data is missing is left out."""
+    tasks, reasons = {}, []
+    for name in dict.fromkeys(name for group in groups for name in group.tasks):
+        try:
+            tasks[name] = structs.replace(options, task=name).load(progress, notify)
+        except MissingDataError as error:
+            if not (allow_missing and name):
+                raise
+            reasons.append(str(error))
+    for reason in dict.fromkeys(reasons):
+        notify(reason)
+    return tasks
+
+
 def plan_jobs(
-    cells: Sequence[Cell], tasks: Mapping[str | None, TaskData], on_gpu: bool, init: str | None
-) -> tuple[list[Job], list[str]]:
-    """The distinct jobs, parents before their children, and why any pairs were skipped."""
+    groups: Sequence[RunGroup], tasks: Mapping[str | None, TaskData], on_gpu: bool, init: str | None
+) -> tuple[list[Job], dict[str, Skip]]:
+    """The distinct jobs, parents before their children, and the skipped pairs by message."""
     jobs: dict[str, Job] = {}
-    skipped: dict[str, None] = {}
+    skipped: dict[str, Skip] = {}
 
     def add(plan: Plan, data: TaskData) -> Job:
         if job := jobs.get(plan.id):
@@ -78,19 +111,37 @@ def plan_jobs(
             parent.children.append(job)
         return job
 
-    for cell in cells:
-        for data in (tasks[name] for name in cell.tasks):
+    for group in groups:
+        for data in (tasks[name] for name in group.tasks if name in tasks):
             # Chosen here, since a cluster's workers may have GPUs where this machine has none.
             usual = None if data.protocol else "full" if on_gpu else "quick"
-            request = structs.replace(cell.request, budget=cell.request.budget or usual, init=init)
+            request = structs.replace(
+                group.request, budget=group.request.budget or usual, init=init
+            )
             try:
                 plan = plan_run(request, data)
             except UnsupportedError as error:
-                skipped[str(error)] = None
+                reason = getattr(error, "reason", str(error))
+                skipped[str(error)] = Skip(data.name, request.backbone, request.method, reason)
                 continue
-            for seed in cell.seeds:
+            for seed in group.seeds:
                 add(reseeded(plan, data, seed), data)
-    return list(jobs.values()), list(skipped)
+    return list(jobs.values()), skipped
+
+
+def jobs_without_data(
+    groups: Sequence[RunGroup], tasks: Mapping[str | None, TaskData]
+) -> list[JobWithoutData]:
+    """The distinct jobs of the tasks that were not loaded, as their requests name them."""
+    jobs = []
+    for group in groups:
+        request = group.request
+        for task in (name for name in group.tasks if name and name not in tasks):
+            router = OptionRouter(request.method, request.backbone)
+            overrides = router.differences(router.resolve(request.options), router.resolve({}))
+            names, label = (request.backbone, request.method), _label(request.variant, overrides)
+            jobs += [JobWithoutData(task, *names, seed, label) for seed in group.seeds]
+    return list(dict.fromkeys(jobs))
 
 
 def parse_shard(given: str | None) -> tuple[int, int]:
@@ -117,16 +168,14 @@ def take_shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
 @collector_paused()
 def find_earlier_work(jobs: Sequence[Job], out: Path, retry: bool) -> None:
     for job in jobs:
-        if not len(job.data.source):
-            job.state = "no data"
-        elif record := stored_record(job.plan, out):
+        if record := stored_record(job.plan, out):
             settle(job, record)
             job.state = "to retry" if retry and job.state == "failed" else job.state
         elif (job.plan.run_dir(out) / RESUME_FILE).exists():
             job.state = "interrupted"
     for job in reversed(jobs):
         needed = any(child.is_pending for child in job.children)
-        if needed and job.state == "done" and not (job.plan.run_dir(out) / MODEL_FILE).exists():
+        if needed and job.state == "done" and not finished_record(job.plan, out, with_model=True):
             job.state = "waiting"
 
 
@@ -134,6 +183,10 @@ def settle(job: Job, record: Record) -> None:
     """A label is no part of a run's identity, so a reused run takes this sweep's."""
     job.record = structs.replace(record, variant=job.plan.variant)
     job.state = record.status
+
+
+def _label(variant: str, overrides: Mapping[str, object]) -> str:
+    return variant or " ".join(f"{name}={value}" for name, value in overrides.items())
 
 
 def _workload(plan: Plan) -> Workload:

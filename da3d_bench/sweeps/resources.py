@@ -29,7 +29,7 @@ class Resources:
     in_this_process: bool = False
 
 
-class Allotment:
+class ResourceChooser:
     """Chooses workers and threads. Scores depend on the threads, so a command that ran before
     keeps its number, even if it now has less to do or other cores to do it on."""
 
@@ -52,7 +52,7 @@ class Allotment:
         cores = cpu_count()
         gpus = torch.cuda.device_count() if self.device == "cuda" else int(self.device != "cpu")
         wanted = (gpus or cores) if self._jobs is None else max(1, self._jobs)
-        share = 1 if gpus else max(1, cores // min(wanted, len(jobs)))
+        share = 1 if gpus else max(1, cores // min(wanted, len(jobs) or wanted))
         threads = self._threads or self._recall(jobs, out) or min(share, _thread_limit(cores))
         workers = min(wanted, max(1, gpus, cores // threads))
         if self._jobs and workers < self._jobs:

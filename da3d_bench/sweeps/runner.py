@@ -4,7 +4,7 @@ import gc
 import pickle
 import shutil
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +19,7 @@ from da3d_bench.files import cache_dir, write_atomically
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
-from da3d_bench.sweeps.messages import Files, Order, Outcome, Setup
+from da3d_bench.sweeps.messages import Files, JobOrder, JobResult, ReportProgress, WorkerSetup
 from da3d_bench.training.execute import (
     BusyError,
     claim,
@@ -43,7 +43,7 @@ def plugin_digest(kind: str, name: str) -> str:
 class Runner:
     """Raises if this process's code differs from that which the jobs' ids stand for."""
 
-    def __init__(self, setup: Setup, slot: int) -> None:
+    def __init__(self, setup: WorkerSetup, slot: int) -> None:
         self._setup = setup
         if code_version() != setup.version:
             raise Da3dError(f"it has da3d-bench {code_version()}, not {setup.version}")
@@ -57,7 +57,7 @@ class Runner:
             self._device = f"cuda:{slot % torch.cuda.device_count()}"
         torch.set_num_threads(setup.threads)
 
-    def run(self, order: Order, data: TaskData, report: Callable[[float], None]) -> Outcome:
+    def run(self, order: JobOrder, data: TaskData, report: ReportProgress) -> JobResult:
         plan = structs.replace(pickle.loads(order.plan), init=self._init)
         try:
             with self._out(plan, order) as out:
@@ -72,18 +72,18 @@ class Runner:
                     loggers=self._setup.loggers,
                     progress=lambda _, done, total: report(done / total),
                 )
-                return Outcome("done", files={} if self._setup.out else read_files(run.run_dir))
+                return JobResult("done", files={} if self._setup.out else read_files(run.run_dir))
         except BusyError:
-            return Outcome("busy")
+            return JobResult("busy")
         except (Exception, SystemExit) as error:
             if is_out_of_space(error):
-                return Outcome("stop", describe_failure(error))
+                return JobResult("stop", describe_failure(error))
             if isinstance(error, Da3dError):
-                return Outcome("failed", str(error))
+                return JobResult("failed", str(error))
             # After an error on a GPU, every later call in this process may fail too.
             spoilt = self._device != "cpu"
             cause = describe_failure(error)
-            return Outcome("failed", cause, traceback.format_exc(), spoils_worker=spoilt)
+            return JobResult("failed", cause, traceback.format_exc(), spoils_worker=spoilt)
         finally:
             if self._device != "cpu":
                 # Other workers may share this GPU.
@@ -91,7 +91,7 @@ class Runner:
                 torch.cuda.empty_cache()
 
     @contextmanager
-    def _out(self, plan: Plan, order: Order) -> Iterator[Path]:
+    def _out(self, plan: Plan, order: JobOrder) -> Iterator[Path]:
         """Away from the sweep's folder, a job has one in the cache, which outlasts only a kill."""
         if self._setup.out:
             yield self._setup.out
@@ -123,7 +123,7 @@ def write_files(files: Files, folder: Path) -> None:
         write_atomically(folder / name, content)
 
 
-def _plugin_problems(setup: Setup) -> Iterator[str]:
+def _plugin_problems(setup: WorkerSetup) -> Iterator[str]:
     for (kind, name), expected in setup.digests.items():
         try:
             if plugin_digest(kind, name) != expected:

@@ -12,6 +12,7 @@ from threading import Thread
 from typing import BinaryIO
 
 from da3d_bench.errors import Da3dError
+from da3d_bench.sweeps.messages import JobResult
 
 PR_SET_PDEATHSIG = 1
 
@@ -43,16 +44,17 @@ def main() -> None:
     try:
         runner = Runner(*pickle.loads(inbox.get()))
     except Da3dError as error:
-        send(str(error).rstrip("."))
-        os._exit(1)
+        send(JobResult("stop", str(error), spoils_worker=True))
+        return
     gc.freeze()
     gc.enable()
-    send(None)
+    send(JobResult("done"))
     tasks = {}
     while True:
-        order = pickle.loads(inbox.get())
-        if order.task not in tasks:
-            tasks[order.task] = pickle.loads(inbox.get())
+        order, data = pickle.loads(inbox.get())
+        if data:
+            tasks[order.task] = pickle.loads(data)
+        del data
         send(runner.run(order, tasks[order.task], send))
 
 

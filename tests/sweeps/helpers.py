@@ -62,6 +62,11 @@ def outcomes(sweep):
     }
 
 
+def cut_model_short(run):
+    model = run.run_dir / MODEL_FILE
+    model.write_bytes(model.read_bytes()[:-40])
+
+
 def scan_folders(root, labelled_target=True):
     """A source and a target of rods and discs, as a user would bring them."""
     random = np.random.default_rng(0)

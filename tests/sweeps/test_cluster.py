@@ -10,7 +10,15 @@ import pytest
 
 from da3d_bench import Da3dError
 from da3d_bench.plugin import hookimpl
-from tests.sweeps.helpers import TOY_ARGUMENTS, held, is_gone, outcomes, steps_taken, wait_for
+from tests.sweeps.helpers import (
+    TOY_ARGUMENTS,
+    cut_model_short,
+    held,
+    is_gone,
+    outcomes,
+    steps_taken,
+    wait_for,
+)
 
 distributed = pytest.importorskip("distributed")
 
@@ -114,6 +122,15 @@ def test_a_killed_sweep_leaves_no_job_running_and_resumes(
         (control / name).unlink()
     assert not toy_sweep(methods="logged", jobs=None, scheduler=cluster.address).failed
     assert steps_taken(control) == [4, 5]
+
+
+def test_a_damaged_source_model_is_replaced_before_it_is_sent(cluster, toy_sweep):
+    first = toy_sweep(methods="logged")
+    whole = outcomes(first)
+    cut_model_short(first.runs[0])
+    cluster.add_workers(only={})
+    assert not toy_sweep(methods="follower", jobs=None, scheduler=cluster.address).failed
+    assert outcomes(first) == whole
 
 
 def test_unfit_workers_are_named_before_anything_runs(cluster, toy_sweep, tmp_path, plugins):

@@ -7,8 +7,9 @@ from msgspec import structs
 
 from da3d_bench import Da3dError, run
 from da3d_bench.results.record import Timing, write_record
+from da3d_bench.results.skips import find_skips
 from da3d_bench.sweeps import resources
-from tests.sweeps.helpers import outcomes, steps_taken
+from tests.sweeps.helpers import cut_model_short, outcomes, steps_taken
 
 
 @pytest.fixture
@@ -51,10 +52,23 @@ def test_a_source_model_is_trained_once_for_all_that_start_from_it(toy_sweep, co
     assert steps_taken(control).count(0) == 2
 
 
+def test_a_source_model_that_was_cut_short_is_trained_again(toy_sweep, control):
+    (parent,) = toy_sweep(methods="logged").runs
+    cut_model_short(parent)
+    planned = toy_sweep(methods="follower", dry_run=True)
+    assert [job.state for job in planned.jobs] == ["waiting", "waiting"]
+    result = toy_sweep(methods="follower")
+    assert (result.reused, result.failed) == (0, [])
+    assert steps_taken(control).count(0) == 2
+
+
 def test_an_impossible_pair_is_skipped_with_its_reason(toy_sweep):
     result = toy_sweep(methods=["picky", "source_only"], seeds=2)
     assert result.skipped == ["picky cannot run with tiny on toy: it needs per-point features."]
     assert len(result.runs) == 2
+    (skip,), problems = find_skips(result.out)
+    assert (skip.task, skip.backbone, skip.method, problems) == ("toy", "tiny", "picky", [])
+    assert "it needs per-point features" in skip.reason
     with pytest.raises(Da3dError, match="nothing to run"):
         toy_sweep(methods="picky")
 
@@ -64,7 +78,7 @@ def test_by_default_every_method_runs_with_three_seeds(toy_sweep, plugins):
     skipped = {reason.split()[0] for reason in planned.skipped}
     expected = {name: 3 for name in plugins.names("method") if name not in skipped}
     assert Counter(job.plan.method for job in planned.jobs) == expected
-    assert planned.estimate > 0
+    assert planned.estimate is None
     assert not planned.out.exists()
 
 
@@ -88,6 +102,9 @@ def test_the_longest_jobs_go_first_and_the_estimate_follows_finished_runs(toy_sw
         timing = Timing(methods[done.record.method], 0, 0)
         write_record(structs.replace(done.record, timing=timing), done.run_dir)
     assert toy_sweep(methods=methods, seeds=3, dry_run=True).estimate == pytest.approx(5 + 2 * 70)
+    untimed = toy_sweep(methods=methods, backbones=["tiny", "pointnet"], dry_run=True)
+    assert untimed.estimate is None
+    assert toy_sweep(methods=methods, dry_run=True).estimate == 0
     seen = []
     toy_sweep(methods=methods, seeds=2, watch=seen.append)
     assert [job.plan.method for job in seen[-1].ended] == ["dann", "source_only", "logged"]
@@ -107,10 +124,9 @@ def test_the_longest_jobs_go_first_and_the_estimate_follows_finished_runs(toy_sw
     ],
 )
 def test_cores_and_gpus_are_shared_out(
-    toy_sweep, machine, cores, gpus, asked, seeds, workers_and_threads, monkeypatch
+    toy_sweep, machine, cores, gpus, asked, seeds, workers_and_threads
 ):
     machine(cores, gpus)
-    monkeypatch.setattr("da3d_bench.sweeps.api.estimate", lambda *_: None)
     arguments = {"jobs": None, "threads": None} | asked
     used = toy_sweep(methods="logged", seeds=seeds, dry_run=True, **arguments).resources
     assert (used.workers, used.threads) == workers_and_threads

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from da3d_bench import Da3dError
-from da3d_bench.sweeps.cells import check_suite, expand
+from da3d_bench.sweeps.expansion import check_suite, expand
 from da3d_bench.sweeps.suite import SHIPPED, overridden, read_suite
 from tests.sweeps.helpers import TOY_PLUGIN
 
@@ -23,7 +23,7 @@ def suite(tmp_path):
 
 
 def settings(blocks, forced=None):
-    requests = [cell.request for cell in expand(blocks, forced or {}, print)]
+    requests = [group.request for group in expand(blocks, forced or {}, print)]
     return [(request.method, request.variant, request.options) for request in requests]
 
 
@@ -33,9 +33,11 @@ def test_shipped_suites_pass_the_full_check(name):
 
 
 def test_the_paper_suite_is_every_combination_with_six_seeds():
-    cells = expand(read_suite("paper"), {}, print)
-    assert len({(cell.request.backbone, cell.request.method) for cell in cells}) == 3 * 7
-    assert {(*cell.tasks, *cell.seeds) for cell in cells} == {("crops3d_pheno4d", 0, 1, 2, 3, 4, 5)}
+    groups = expand(read_suite("paper"), {}, print)
+    assert len({(group.request.backbone, group.request.method) for group in groups}) == 3 * 7
+    assert {(*group.tasks, *group.seeds) for group in groups} == {
+        ("crops3d_pheno4d", 0, 1, 2, 3, 4, 5)
+    }
 
 
 def test_a_grid_goes_to_the_methods_that_have_its_options(suite):

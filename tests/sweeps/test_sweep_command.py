@@ -47,7 +47,7 @@ def test_a_failure_is_shown_and_sets_the_exit_status(command):
 def test_a_dry_run_lists_what_is_done(command):
     command("--method", "source_only", "--seeds", 1)
     lines = command("--method", "source_only", "--seeds", 2, "--dry-run").stdout.splitlines()
-    assert [line.split()[:5] for line in lines[1:3]] == [
+    assert [line.split()[:5] for line in lines[3:5]] == [
         ["done", "toy", "tiny", "source_only", "0"],
         ["waiting", "toy", "tiny", "source_only", "1"],
     ]
@@ -60,6 +60,11 @@ def test_missing_data_stops_a_sweep_before_any_job_but_not_a_dry_run(command, tm
     assert not list(tmp_path.rglob("record.json"))
     planned = json.loads(command(*arguments, "--dry-run", "--json").stdout)
     assert [job["state"] for job in planned["jobs"]] == ["waiting"] * 3 + ["no data"] * 3
+    assert planned["seconds"] is None
+    alone = command("--method", "dann", "--set", "weight=2", "--dry-run", task=arguments[2:])
+    assert alone.stdout.splitlines()[5].split() == [
+        *("no", "data", "crops3d_pheno4d", "tiny", "dann", "2", "-", "dann.weight=2.0")
+    ]
 
 
 def test_an_unlabelled_target_ends_with_an_unverified_recommendation(command, tmp_path):

@@ -14,7 +14,7 @@ from da3d_bench.plugin.options import Choice, Uniform
 from da3d_bench.plugin.registry import registry
 from da3d_bench.sweeps.suite import Block
 from da3d_bench.training.option_router import OptionRouter
-from da3d_bench.training.plan import Request, check_request
+from da3d_bench.training.plan import LIMITS, Request, check_request
 
 MOST_JOBS = 200_000
 DRAWS_PER_TRIAL = 20
@@ -23,7 +23,7 @@ Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Cell:
+class RunGroup:
     """One request, for each of some tasks and seeds. The task `None` is the default one."""
 
     request: Request
@@ -44,9 +44,9 @@ def check_suite(blocks: Sequence[Block], name: object) -> None:
 
 def expand(
     blocks: Sequence[Block], options: Mapping[str, object], notify: Callable[[str], None]
-) -> list[Cell]:
+) -> list[RunGroup]:
     """Each option goes to the requests that have it. `options` prevail over the suite's."""
-    cells, routers, jobs = [], [], 0
+    groups, routers, jobs = [], [], 0
     for block in blocks:
         for task in block.tasks:
             registry().entry("task", task)
@@ -59,19 +59,20 @@ def expand(
         if jobs > MOST_JOBS:
             raise Da3dError(f"A sweep holds at most {MOST_JOBS:,} jobs. Split it, or ask for less.")
         for method, backbone in pairs:
-            for seed in (min(seeds), max(seeds)):
-                check_request(Request(method=method, backbone=backbone, seed=seed))
             routers.append(router := OptionRouter(method, backbone))
-            for label, chosen in _settings(block, options, router, method):
+            for label, chosen in _option_sets(block, options, router, method):
                 request = _request(block, method, backbone, label, chosen, router)
-                cells.append(Cell(request, block.tasks or [None], seeds))
+                groups.append(RunGroup(request, block.tasks or [None], seeds))
     _check_names(set(options), routers)
-    return cells
+    return groups
 
 
 def _seeds(given: int | list[int]) -> Sequence[int]:
     if isinstance(given, int) and not 1 <= given <= MOST_JOBS:
         raise Da3dError(f"seeds counts the seeds: give 1 to {MOST_JOBS:,}, not {given}.")
+    low, high = LIMITS["seed"]
+    if isinstance(given, list) and not all(low <= seed <= high for seed in given):
+        raise Da3dError(f"Each seed must be a whole number from {low} to {high:,}, not {given}.")
     return range(given) if isinstance(given, int) else given
 
 
@@ -100,7 +101,7 @@ def _check_names(names: set[str], routers: Sequence[OptionRouter]) -> None:
             raise unknown_name("option", name, known)
 
 
-def _settings(
+def _option_sets(
     block: Block, forced: Mapping[str, object], router: OptionRouter, method: str
 ) -> Iterator[tuple[str, Options]]:
     def own(options: Mapping[str, Any]) -> Options:
