@@ -97,6 +97,15 @@ def list_files(location: Path) -> list[ListedFile]:
     return sorted(files, key=lambda file: file.name)
 
 
+def visible_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+    """A zip's files with their tidied names, but for hidden ones and the system's own."""
+    for member in archive.infolist():
+        name = member.filename.replace("\\", "/")
+        parts = [part for part in name.split("/") if part not in ("", ".", "..")]
+        if parts and not name.endswith("/") and not any(map(_is_hidden, parts)):
+            yield "/".join(parts), member
+
+
 def _is_hidden(part: str) -> bool:
     return part.startswith((".", "~$")) or part.lower() in SYSTEM_FOLDERS
 
@@ -124,14 +133,10 @@ def _members(path: Path) -> Iterator[ListedFile]:
         raise Da3dError(f"{path} {_not_a_zip(path)}") from error
     except OSError as error:
         raise Da3dError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    for member in archive.infolist():
-        name = member.filename.replace("\\", "/")
-        parts = [part for part in name.split("/") if part not in ("", ".", "..")]
-        if name.endswith("/") or not parts or any(map(_is_hidden, parts)):
-            continue
+    for name, member in visible_members(archive):
         if member.flag_bits & 1:
             raise Da3dError(f"{path} is protected by a password. Unpack it and use the folder.")
-        yield ListedFile("/".join(parts), path, (archive, member))
+        yield ListedFile(name, path, (archive, member))
 
 
 def _not_a_zip(path: Path) -> str:

@@ -29,7 +29,7 @@ CAUSES = {
     "ply_no_xyz.ply": "no x, y and z",
     "npy_pickled_dict.npy": "pickled",
     "preview.png": "not a supported point cloud format",
-    "mat_v5.mat": "not a supported point cloud format",
+    "mat_v5.mat": "writematrix",
 }
 DECLARE_THEIR_SIZE = [
     name
@@ -117,3 +117,17 @@ def test_binary_ply_imports_no_format_library():
     )
     command = [sys.executable, "-c", code, FORMS / "ply_big_endian.ply"]
     assert subprocess.check_output(command).strip() == b""
+
+
+def test_ply_with_a_bool_property():
+    header = "ply\nformat binary_little_endian 1.0\nelement vertex 1\nproperty bool is_green\n"
+    header += "".join(f"property uchar {axis}\n" for axis in "xyz") + "end_header\n"
+    read = scan_from(header + "\1\2\3\4", "scan.ply", ["is_green"])
+    assert (read.points.tolist(), list(read.columns["is_green"])) == ([[2, 3, 4]], [1])
+
+
+def test_e57_without_its_library_says_what_to_do(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    monkeypatch.delitem(sys.modules, "da3d_bench.data.readers.e57", raising=False)
+    with pytest.raises(Da3dError, match=r"pye57, which is not installed.*export the scan as PLY"):
+        read_cloud(FORMS / "e57_plain.e57")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 from da3d_bench.data.readers import lines, read_scan
 from da3d_bench.errors import Da3dError
@@ -102,6 +103,61 @@ def test_layout(header, pattern):
 def test_refusal(text, cause):
     with pytest.raises(Da3dError, match=cause):
         scan_from(text, "scan.txt")
+
+
+RANDOM = np.random.default_rng(0)
+COUNT = np.arange(300)
+LEADING = {
+    "GPS time": 315000.25 + COUNT / 1000,
+    "time from zero": COUNT / 100,
+    "time of each frame": COUNT // 50 / 10,
+    "falling time": 3 - COUNT / 100,
+    "shuffled time": 315000 + RANDOM.random(300),
+    "intensity": RANDOM.random(300) * 4000,
+    "label": RANDOM.integers(0, 3, 300),
+    "index": COUNT,
+    "index and time": np.column_stack([COUNT, COUNT / 100]),
+    "time and ring": np.column_stack([COUNT / 100, COUNT % 16]),
+}
+
+
+def table_text(*columns):
+    return "".join(" ".join(f"{v:.6f}" for v in row) + "\n" for row in np.column_stack(columns))
+
+
+@pytest.mark.parametrize("leading", LEADING)
+@pytest.mark.parametrize("points", [EXPECTED, (EXPECTED * 10).round()], ids=["decimal", "whole"])
+@pytest.mark.parametrize("after", [[], [COUNT % 7]], ids=["alone", "labelled"])
+def test_an_unnamed_leading_column_is_never_taken_for_x(leading, points, after):
+    if leading in ("label", "time and ring") and (points == points.round()).all():
+        points = points + 0.5  # Among whole numbers, nothing sets a whole-number column apart.
+    text = table_text(LEADING[leading], points, *after)
+    with pytest.raises(Da3dError, match=r"unclear which.*header row"):
+        scan_from(text, "scan.txt")
+    names = ["a"] * np.column_stack([LEADING[leading]]).shape[1] + [*"xyz"] + ["b"] * len(after)
+    assert_allclose(scan_from(f"{' '.join(names)}\n{text}", "scan.txt").points, points, atol=1e-6)
+
+
+def test_a_time_after_an_index_is_not_taken_for_x():
+    with pytest.raises(Da3dError, match="column 2 may be a time"):
+        scan_from(rows_text("{i} {i}.5 {x} {y} {z}\n"), "scan.txt")
+
+
+@pytest.mark.parametrize("offset", [0, [500_000, 5_600_000, 90]], ids=["local", "georeferenced"])
+@pytest.mark.parametrize(
+    ("order", "after"),
+    [
+        (COUNT, LEADING["GPS time"]),
+        (COUNT, LEADING["intensity"]),
+        (COUNT, RANDOM.random(300)),
+        (EXPECTED[:, 0].argsort(), LEADING["label"]),
+        (EXPECTED[:, 0].argsort(), RANDOM.uniform(-1, 1, (300, 3))),
+        (EXPECTED[:, 0].argsort(), RANDOM.integers(0, 256, (300, 3))),
+    ],
+)
+def test_columns_after_the_coordinates_raise_no_doubt(offset, order, after):
+    points = EXPECTED[order] + offset
+    assert_allclose(scan_from(table_text(points, after), "scan.txt").points, points, 0, 1e-6)
 
 
 @pytest.mark.parametrize(

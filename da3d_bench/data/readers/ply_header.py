@@ -12,7 +12,7 @@ _TYPES = {
     name: code
     for code, names in {
         "i1": "char int8",
-        "u1": "uchar uint8",
+        "u1": "uchar uint8 bool",
         "i2": "short int16",
         "u2": "ushort uint16",
         "i4": "int int32",

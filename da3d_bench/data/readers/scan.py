@@ -11,6 +11,7 @@ from typing import IO
 import numpy as np
 
 MAX_POINTS = 200_000_000
+TEXT_SUFFIXES = (".txt", ".xyz", ".csv", ".tsv", ".pts", ".asc", ".xyzn", ".xyzrgb")
 AGAIN = "Copy or export the scan again."
 
 Column = str | int

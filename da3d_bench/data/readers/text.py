@@ -3,8 +3,11 @@
 import codecs
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import pairwise
 from typing import IO, Any, cast
+
+import numpy as np
 
 from da3d_bench.data.readers.headings import find_heading
 from da3d_bench.data.readers.lines import Lines
@@ -22,6 +25,7 @@ from da3d_bench.data.readers.scan import (
 
 _SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 40
+_FEW_ROWS = 5
 _SEPARATORS = (";", "\t", "|", " ", ",")
 _NUMBER = re.compile(
     r"[-+−]?((\d+([.,]\d+)*\.?|[.,]\d+)([eD][-+]?\d+)?|na|nan\S*|inf|1\.#\w+)", re.I
@@ -65,6 +69,14 @@ def read(source: Source) -> RawScan:
     if len(values) < sum(counts):
         raise cut_short(sum(counts))
     return scan_of(values, extras)
+
+
+def holds_points(stream: IO[bytes]) -> bool:
+    """Whether most of the first lines that are not comments hold three numbers."""
+    start = _as_utf8(stream).read(_SAMPLE_BYTES).decode(errors="replace")
+    lines = [line for line in start.splitlines() if Dialect().split(line)]
+    rows = sum(_numbers(re.split(r'[\s;|"]+|,', line)) >= 3 for line in lines)
+    return 2 * rows > len(lines)
 
 
 def _as_utf8(stream: IO[bytes]) -> IO[bytes]:
@@ -149,19 +161,59 @@ def _unnamed_axes(rows: Rows, numeric: list[int], names: list[str]) -> list[int]
     """The first three columns of numbers, after any index."""
     if len(numeric) < 3:
         raise UnreadableError(f"its rows do not hold numbers in the same columns. {_ADD_HEADER}")
-    if len(numeric) == 3:
-        return numeric
+    if len(numeric) > 3 and _is_index(rows, numeric, names):
+        numeric = numeric[1:]
+    if len(numeric) > 3 and _may_precede_axes(_values(rows, numeric)):
+        raise UnreadableError(
+            f"column {numeric[0] + 1} may be a time, a label or another value that comes before "
+            f"the coordinates ({excerpt(' '.join(rows[0]))}), so it is unclear which columns "
+            f"they are. {_ADD_HEADER}"
+        )
+    return numeric[:3]
+
+
+def _is_index(rows: Rows, numeric: list[int], names: list[str]) -> bool:
     if names and names[numeric[0]].lower() in ("", "id", "index", "unnamed: 0"):
-        return numeric[1:4]
-    whole = [all(_INTEGER.fullmatch(fields[at]) for fields in rows) for at in numeric]
-    leading = whole.index(False) if False in whole else 0
-    if len(rows) < 5 or not leading or whole[leading : leading + 3] != [False] * 3:
-        return numeric[:3]
-    if leading == 1 and _counts_up(rows, numeric[0]):
-        return numeric[1:4]
-    raise UnreadableError(
-        f"whole numbers come before three columns of decimals ({excerpt(' '.join(rows[0]))}), "
-        f"so it is unclear which are the coordinates. {_ADD_HEADER}"
+        return True
+    whole = [all(_INTEGER.fullmatch(fields[at]) for fields in rows) for at in numeric[1:4]]
+    return len(rows) >= _FEW_ROWS and _counts_up(rows, numeric[0]) and not any(whole)
+
+
+def _values(rows: Rows, positions: list[int]) -> np.ndarray:
+    """The rows whose fields at these positions are all finite numbers."""
+    found = []
+    for fields in rows:
+        with suppress(ValueError):
+            found.append([Dialect().number(fields[at].replace(",", ".")) for at in positions])
+    values = np.array(found).reshape(-1, len(positions))
+    return values[np.isfinite(values).all(axis=1)]
+
+
+def _may_precede_axes(values: np.ndarray) -> bool:
+    """Whether three later columns could be the coordinates, and the first looks unlike them."""
+    if len(values) < _FEW_ROWS:
+        return False
+    whole = (values == values.round()).all(axis=0)
+    if len(whole) % 3 == 0 and not whole[[0, 1, 3, 4, 5]].any() and abs(values[:, 3:6]).max() <= 1:
+        return False  # Normals or colours follow the coordinates.
+    steps = np.diff(values[:, 0])
+    # Voxels are often sorted too, but then many share their first coordinate.
+    if whole[0] and len(steps) >= _SAMPLE_ROWS // 2 and (steps > 0).all():
+        return True
+    if whole[:4].all():
+        return False
+    if whole[:3].any():
+        decimals_later = any(not whole[at : at + 3].any() for at in range(1, len(whole) - 2))
+        return bool(decimals_later or whole[1:4].all())
+    if whole[3]:
+        return False
+    sizes = np.median(np.abs(values[:, :4]), axis=0)
+    spreads = np.median(np.abs(values[:, :4] - np.median(values[:, :4], axis=0)), axis=0)
+    others_agree = spreads[1:].max() < 5 * spreads[1:].min()
+    return bool(
+        (len(steps) >= 2 * _FEW_ROWS and ((steps >= 0).all() or (steps <= 0).all()))
+        or sizes[0] > 1000 * sizes[1:].max()
+        or (others_agree and not 1 / 30 < spreads[0] / spreads[1:].mean() < 30)
     )
 
 
