@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import re
+import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from typing import ClassVar
 
 from da3d_bench.data.listed_files import ListedFile, list_files
 from da3d_bench.errors import Da3dError, MissingDataError
-from da3d_bench.files import cache_dir
+from da3d_bench.files import atomic_path, cache_dir
 from da3d_bench.plugin.dataset import Dataset, Progress, Scan
 
 LARGE_BYTES = 500_000_000
@@ -40,6 +41,8 @@ class Archive:
     """Of the zip."""
     members_sha256: str | None = None
     """Of the matching members, for a zip whose own bytes are not stable."""
+    mirrors: tuple[str, ...] = ()
+    """Other addresses of the same zip, which are tried in turn if `url` fails."""
 
     def find(self, data_dir: Path) -> list[Member]:
         """The scans' files, from the most complete of the zips and folders that are there."""
@@ -69,13 +72,12 @@ class Archive:
             return
         from da3d_bench.data.download import download
 
-        nearest = next(path for path in (data_dir, *data_dir.absolute().parents) if path.exists())
-        path = (data_dir if os.access(nearest, os.W_OK) else _downloads()) / self.file
+        path = _writable(data_dir) / self.file
         size = f"{self.size / 1e9:.1f} GB" if self.size > 1e9 else f"{self.size / 1e6:.0f} MB"
         logging.getLogger("da3d_bench").warning(
             f"Downloading {self.dataset} (about {size}) from {self.url} to {path}"
         )
-        download(self.url, path, self._verify, progress)
+        download([self.url, *self.mirrors], path, self._verify, progress)
 
     def members_digest(self, path: Path) -> str:
         total = hashlib.sha256()
@@ -101,7 +103,23 @@ class Archive:
 
     def _places(self, data_dir: Path) -> list[list[Path]]:
         """Each zip alone, then the unpacked folders together."""
-        return self._places_in(data_dir) or self._itself(data_dir) or self._places_in(_downloads())
+        return (
+            self._places_in(data_dir)
+            or self._itself(data_dir)
+            or self._places_in(_downloads())
+            or self._wrappers_in(data_dir)
+        )
+
+    def _wrappers_in(self, folder: Path) -> list[list[Path]]:
+        """A host's "Download all" gives a zip of another name, with the published one inside."""
+        for path in sorted(folder.glob("*.zip")):
+            with suppress(Da3dError):
+                if self._wrapped(list_files(path)):
+                    return [[path]]
+        return []
+
+    def _wrapped(self, files: list[ListedFile]) -> ListedFile | None:
+        return next((file for file in files if self._is_named(Path(file.name), r"\.zip")), None)
 
     def _places_in(self, folder: Path) -> list[list[Path]]:
         entries = sorted(folder.glob("*"))
@@ -120,19 +138,25 @@ class Archive:
         return bool(re.fullmatch(f"(?:{self.names}){ending}", path.name, re.IGNORECASE))
 
     def _matching(self, places: list[Path]) -> list[Member]:
-        pattern = re.compile(f"(?<=/)(?:{self.members})$", re.IGNORECASE)
         found: dict[str, Member] = {}
         for place in places:
-            for file in list_files(place):
-                if match := pattern.search(f"/{place.name.removesuffix('.zip')}/{file.name}"):
-                    name = match.groupdict().get("name") or match[0]
-                    found.setdefault(name, (replace(file, name=name), match))
+            members = self._members(place.name, files := list_files(place))
+            if not members and (inner := self._wrapped(files)):
+                members = self._members(inner.name, list_files(_on_disk(inner)))
+            for file, match in members:
+                name = match.groupdict().get("name") or match[0]
+                found.setdefault(name, (replace(file, name=name), match))
         if not found:
             raise Da3dError(
                 f"{places[0]} holds no scans in the layout of {self.dataset}, which is "
                 f"{self.layout}. Put the published {self.file} in its place."
             )
         return [found[name] for name in sorted(found)]
+
+    def _members(self, holder: str, files: list[ListedFile]) -> list[Member]:
+        pattern = re.compile(f"(?<=/)(?:{self.members})$", re.IGNORECASE)
+        top = holder.removesuffix(".zip")
+        return [(file, match) for file in files if (match := pattern.search(f"/{top}/{file.name}"))]
 
 
 class ArchivedDataset(Dataset):
@@ -156,6 +180,27 @@ class ArchivedDataset(Dataset):
                 f"Found {len(scans):,} scans where the published dataset has "
                 f"{self.published_scans:,}, so the results are not those of the published dataset."
             )
+
+
+def _on_disk(inner: ListedFile) -> Path:
+    """A zip within a zip is copied out once, since reading it in place would inflate it often."""
+    if not inner.member:
+        return inner.path
+    name = f"unwrapped-{inner.member[1].CRC:08x}-{Path(inner.name).name}"
+    if not (path := _writable(inner.path.parent) / name).exists():
+        logging.getLogger("da3d_bench").warning(
+            f"Copying {inner.name} out of {inner.path} to {path}. To save space afterwards, "
+            f"delete the outer zip and rename the copy to {Path(inner.name).name}."
+        )
+        with inner.open() as stream, atomic_path(path) as partial, partial.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+    return path
+
+
+def _writable(folder: Path) -> Path:
+    """The folder or, if it is read-only, the cache's folder of downloads."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    return folder if os.access(nearest, os.W_OK) else _downloads()
 
 
 def _downloads() -> Path:

@@ -1,7 +1,8 @@
 """Resumable downloads. A file gets its real name only once it is whole and verified."""
 
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import requests
@@ -10,36 +11,52 @@ from filelock import FileLock
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Progress
 
-ATTEMPTS = 5
+FRUITLESS_TRIES = 3
+PAUSE_SECONDS = 2.0
 TIMEOUT_SECONDS = (15, 60)
 BLOCK_BYTES = 1 << 16
+_LOST = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+
+Verify = Callable[[Path], str | None]
 
 
-def download(
-    url: str, path: Path, verify: Callable[[Path], str | None], progress: Progress
-) -> None:
-    """`verify` raises `Da3dError` for a useless file, and returns any other doubt about it."""
+def download(urls: Sequence[str], path: Path, verify: Verify, progress: Progress) -> None:
+    """From the first of `urls` that gives the file.
+
+    `verify` raises `Da3dError` for a useless file, and returns any other doubt about it.
+    """
     partial = path.with_name(f"{path.name}.partial")
     kept = path.with_name(f"{path.name}.unverified")
-    by_hand = f"Try again later, or download it in a browser and save it as {path}."
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
             if path.exists():
                 return
-            # A file that failed its checksum is judged again, not fetched again.
-            if kept.exists():
-                kept.replace(partial)
+            failures = []
+            for url in urls:
+                try:
+                    # A file that failed its checksum is judged again, not fetched again.
+                    if kept.exists():
+                        kept.replace(partial)
+                    else:
+                        _transfer(url, partial, progress)
+                    progress(f"Verifying {path.name}", 0, 1)
+                    doubt = verify(partial)
+                    break
+                except requests.RequestException as error:
+                    failures.append(f"Cannot download {url}: {_cause(error)}.")
+                except Da3dError:
+                    partial.unlink()
+                    failures.append(f"What {url} sent is not the whole dataset, and was discarded.")
             else:
-                _transfer(url, partial, progress)
-            progress(f"Verifying {path.name}", 0, 1)
-            try:
-                doubt = verify(partial)
-            except Da3dError as error:
-                partial.unlink()
+                if _size(partial):
+                    failures.append(
+                        "What has arrived is kept, and the next try goes on from there."
+                    )
                 raise Da3dError(
-                    f"What {url} sent is not the whole dataset, and was discarded. {by_hand}"
-                ) from error
+                    f"{' '.join(failures)} Try again later, or download it in a browser and save "
+                    f"it as {path}."
+                )
             if doubt:
                 partial.replace(kept)
                 raise Da3dError(
@@ -49,11 +66,6 @@ def download(
                 )
             partial.replace(path)
             progress(f"Verifying {path.name}", 1, 1)
-    except requests.RequestException as error:
-        kept_part = " What has arrived is kept, and the next try goes on from there."
-        raise Da3dError(
-            f"Cannot download {url}: {_cause(error)}.{kept_part * (_size(partial) > 0)} {by_hand}"
-        ) from error
     except OSError as error:
         raise Da3dError(
             f"Cannot write {path}: {error.strerror}. Give a --data-dir that is writable and has "
@@ -62,14 +74,18 @@ def download(
 
 
 def _transfer(url: str, partial: Path, progress: Progress) -> None:
-    """Tries again after a lost connection, for as long as each try gets further."""
-    for attempt in range(1, ATTEMPTS + 1):
-        before = _size(partial)
+    """Once the server has sent something, tries again until several tries get no further."""
+    start = furthest = _size(partial)
+    fruitless = 0
+    while True:
         try:
             return _request(url, partial, progress)
-        except requests.RequestException:
-            if attempt == ATTEMPTS or _size(partial) <= before:
+        except _LOST:
+            fruitless = 0 if _size(partial) > furthest else fruitless + 1
+            furthest = max(furthest, _size(partial))
+            if furthest == start or fruitless == FRUITLESS_TRIES:
                 raise
+            time.sleep(PAUSE_SECONDS * fruitless)
 
 
 def _request(url: str, partial: Path, progress: Progress) -> None:

@@ -1,16 +1,20 @@
 import hashlib
 import os
 import threading
+import tracemalloc
+import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from da3d_bench import Da3dError
+from da3d_bench.data import download
 from da3d_bench.data.loading import load_domain
 from da3d_bench.errors import MissingDataError
+from da3d_plugins.datasets.crops3d import Crops3D
 from da3d_plugins.datasets.pheno4d import Pheno4D
-from tests.datasets.archives import pheno4d_files, write_zip
+from tests.datasets.archives import crops3d_files, pheno4d_files, write_zip
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -18,10 +22,16 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         mood = self.server.moods.pop(0) if self.server.moods else "proper"
+        self.server.paths.append(self.path)
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.server.starts.append(start)
         whole = b"<html>Sign in</html>" if "page" in mood else self.server.content
         start = 0 if mood == "no ranges" or "page" in mood else start
+        if mood == "challenge":
+            self.send_response(202)
+            return self.end_headers()
+        if mood == "hang up":
+            return None
         if mood == "404" or start >= len(whole):
             return self.send_error(404 if mood == "404" else 416)
         self.send_response(206 if start else 200)
@@ -31,7 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         if start:
             self.send_header("Content-Range", f"bytes {start}-{len(whole) - 1}/{len(whole)}")
         self.end_headers()
-        self.wfile.write(whole[start : len(whole) // 2 if "half" in mood else None])
+        end = start + 2048 if mood == "a little" else len(whole) // 2 if "half" in mood else None
+        self.wfile.write(whole[start:end])
 
     def log_message(self, *_):
         pass
@@ -42,10 +53,12 @@ def server(tmp_path, monkeypatch):
     """A loopback server that `pheno4d` is downloaded from."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.content = write_zip(tmp_path / "served.zip", pheno4d_files()).read_bytes()
-        server.moods, server.starts = [], []
+        server.moods, server.starts, server.paths = [], [], []
         url = f"http://127.0.0.1:{server.server_port}/Pheno4D.zip"
         sha256 = hashlib.sha256(server.content).hexdigest()
         monkeypatch.setattr(Pheno4D, "archive", replace(Pheno4D.archive, url=url, sha256=sha256))
+        monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
+        monkeypatch.setattr(download, "BLOCK_BYTES", 1024)
         monkeypatch.setenv("DA3D_OFFLINE", "0")
         monkeypatch.setenv("DA3D_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -113,6 +126,58 @@ def test_half_a_file_is_kept_and_continued(server, data, then):
     prepare(data)
     assert server.starts[0] == 0 < server.starts[1] == server.starts[2]
     assert (data / "Pheno4D.zip").read_bytes() == server.content
+
+
+@pytest.mark.parametrize("mood", ["challenge", "404", "page", "page called a zip", "hang up"])
+def test_a_failing_address_gives_way_to_the_next(server, data, mood):
+    Pheno4D.archive = replace(Pheno4D.archive, mirrors=(f"{Pheno4D.archive.url}?mirror",))
+    server.moods = [mood, mood]
+    with pytest.raises(Da3dError, match=r"Pheno4D.zip[: ].*Pheno4D.zip\?mirror.*in a browser"):
+        prepare(data)
+    server.moods = [mood]
+    prepare(data)
+    assert server.paths == ["/Pheno4D.zip", "/Pheno4D.zip?mirror"] * 2
+    assert (data / "Pheno4D.zip").read_bytes() == server.content
+
+
+def test_tries_that_get_further_do_not_count_toward_giving_up(server, data):
+    server.moods = ["a little", "hang up", "hang up"] * 12
+    prepare(data)
+    assert server.starts[-1] == 12 * 2048
+    assert (data / "Pheno4D.zip").read_bytes() == server.content
+
+
+def test_tries_that_get_no_further_end(server, data):
+    server.moods = ["a little", *["hang up"] * 9]
+    with pytest.raises(Da3dError, match="goes on from there"):
+        prepare(data)
+    assert server.starts == [0, 2048, 2048, 2048]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("name", ["Crops3D.zip", "27313272.zip"])
+def test_a_zip_around_the_published_zip_is_read_in_little_memory(data, tmp_path, name, method):
+    real = write_zip(tmp_path / "real" / "Crops3D.zip", crops3d_files())
+    with zipfile.ZipFile(real, "a") as archive:
+        archive.writestr("padding", bytes(20_000_000))
+    data.mkdir()
+    with zipfile.ZipFile(data / name, "w", method) as outer:
+        outer.write(real, real.name)
+    tracemalloc.start()
+    found = Crops3D.archive.find(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4_000_000
+    expected = [(f.name, f.points().tolist()) for f, _ in Crops3D.archive.find(real.parent)]
+    assert [(file.name, file.points().tolist()) for file, _ in found] == expected
+    written = {path: path.stat().st_mtime_ns for path in data.iterdir()}
+    assert len(Crops3D.archive.find(data)) == 29
+    assert {path: path.stat().st_mtime_ns for path in data.iterdir()} == written
+
+
+def test_that_outer_zip_may_be_unpacked(data):
+    write_zip(data / "Crops3D" / "Crops3D.zip", crops3d_files())
+    assert len(Crops3D.archive.find(data)) == 29
 
 
 def test_a_download_that_was_stopped_while_verifying_is_not_fetched_again(server, data):

@@ -43,7 +43,8 @@ class Crops3D(ArchivedDataset):
         names="crops3d",
         members=rf"crops3d/(?P<name>(?P<crop>{'|'.join(SCANS)})/(?P<stem>[^/]+)(?<!_10k)\.ply)",
         layout="Crops3D/<Crop>/*.ply",
-        url="https://springernature.figshare.com/ndownloader/files/50027964",
+        url="https://ndownloader.figshare.com/files/50027964",
+        mirrors=("https://springernature.figshare.com/ndownloader/files/50027964",),
         size=9_289_027_713,
         sha256="1304282374b90bd3c1e0cd3490057e85a60bc3af6247327eab1e56ec0c5fb9dc",
     )

@@ -37,7 +37,7 @@ class TrackPlant3D(ArchivedDataset):
         r"_D(?P<day>\d+)\.txt)",
         layout="data/original_data/gt/<species>/*.txt",
         url=f"https://github.com/entarot/{REPOSITORY}/archive/{COMMIT}.zip",
-        size=45_000_000,
+        size=106_000_000,
         members_sha256="5b69be4ea74ea01aaeb6c414a0a0999ffe691073deec9dde3d47cf7de4934dee",
     )
     origins: ClassVar[tuple[str, ...]]
