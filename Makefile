@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs bench leaderboard
+.PHONY: demo test lint docs bench oldest leaderboard
 
 # One round of the three target folds, for the paper's method and its baseline.
 demo: $(VENV)/.base
@@ -25,6 +25,16 @@ docs: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed
+
+# Installs the wheel with every dependency at its lower bound, and runs the main command.
+OLDEST ?= build/oldest
+oldest: | $(BIN)/python
+	$(INSTALL) uv
+	$(BIN)/uv venv --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct \
+		--requirements pyproject.toml --extra dask --extra onnx
+	$(BIN)/uv pip install --python $(OLDEST) --reinstall-package da3d-bench .
+	cd $(OLDEST) && bin/da3d-bench run --method dann_entropy --backbone pointnet
 
 # Repeats every committed run, which takes about three hours on two cores, and rebuilds the pages.
 leaderboard: $(VENV)/.base
