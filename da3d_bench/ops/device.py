@@ -11,6 +11,11 @@ def choose_device(name: str | None = None) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     known = ["cpu", *(["cuda", *gpus] if gpus else [])]
+    if name.lower().startswith("mps"):
+        raise Da3dError(
+            "Apple's GPU (MPS) is not supported, because the point cloud operations are written "
+            "and tested for CPUs and NVIDIA GPUs only. Use --device cpu."
+        )
     if name.lower() not in known:
         raise Da3dError(f"There is no device {name!r} here. Choose from: {', '.join(known)}.")
     return torch.device(name.lower())
