@@ -1,6 +1,7 @@
 """A folder's optional `manifest.csv`: one row for each scan, with its plant, up axis or class."""
 
 import json
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,14 +11,19 @@ from da3d_bench.data.listed_files import ListedFile
 from da3d_bench.data.preparation import up_axis
 from da3d_bench.data.spreadsheets import find_table
 from da3d_bench.errors import Da3dError
+from da3d_bench.wording import some_of
 
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.txt")
 HEADINGS = {
     "file": ("file", "filename", "path", "filepath", "scan"),
-    "plant": ("plant", "plantid"),
+    "plant": ("plant",),
     "up": ("up", "upaxis"),
     "label": ("label", "class"),
 }
+_PLANT_HEADING = re.compile(
+    r"(?:id)?(?:plant|pot|specimen|individual|seedling|tree)"
+    r"(?:id|no|nr|num|number|name|code|tag|identifier)?"
+)
 
 Row = dict[str, str]
 
@@ -67,24 +73,51 @@ def _parts(path: str) -> tuple[str, ...]:
     return tuple(part for part in plain.split("/") if part not in ("", "."))
 
 
+def _letters(cell: str) -> str:
+    return "".join(filter(str.isalnum, cell.lower()))
+
+
 def _heading(cell: str) -> str:
-    letters = "".join(filter(str.isalnum, cell.lower()))
-    known = (heading for heading, spellings in HEADINGS.items() if letters in spellings)
+    known = (heading for heading, spellings in HEADINGS.items() if _letters(cell) in spellings)
     return next(known, cell.strip().lower())
+
+
+def _with_plant(name: str, headings: list[str]) -> list[str]:
+    """The headings, with the one that gives the plant spelled `plant`."""
+    if "plant" in headings:
+        return headings
+    candidates = [heading for heading in headings if _PLANT_HEADING.fullmatch(_letters(heading))]
+    if len(candidates) > 1:
+        raise Da3dError(
+            f"{name} has several columns that could give the plant ({some_of(candidates)}). "
+            "Rename the right one to `plant`."
+        )
+    return ["plant" if heading in candidates else heading for heading in headings]
+
+
+def _text(manifest: ListedFile) -> str:
+    with manifest.open() as stream:
+        content = stream.read()
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Da3dError(
+            f"{manifest.name}, line {line} is not {error.encoding.upper()} text. The file may be "
+            "in an older encoding, such as Windows-1252. Save it as UTF-8; in Excel, choose "
+            "Save As and the type 'CSV UTF-8'."
+        ) from error
 
 
 def _rows(manifest: ListedFile) -> Iterator[tuple[int, Row]]:
     name = manifest.name
-    with manifest.open() as stream:
-        content = stream.read()
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    table = find_table(name, text, _heading, lambda h: "file" in h and len(h) > 1)
+    table = find_table(name, _text(manifest), _heading, lambda h: "file" in h and len(h) > 1)
     if not table:
         raise Da3dError(
             f"{name} has no header row. Name its columns: `file`, and any of `plant`, "
             "`up` and `label`."
         )
-    headings, lines = table
+    headings, lines = _with_plant(name, table.headings), table.lines
     if repeated := [heading for heading in HEADINGS if headings.count(heading) > 1]:
         raise Da3dError(f"{name} has two columns that give the {repeated[0]}. Rename one.")
     for line, cells in lines:
