@@ -24,7 +24,8 @@ _NUMBER = rf"(?:[ _-]?(?:id|n[or]\.?))?[ _#-]?(?!{_DATE})(?:[a-z]{{0,2}}\d+|(?<=
 # Only these words have a meaning of their own. What any other field is follows from the table.
 _KINDS = {
     "visit": rf"{_DATE}|(?:{_AGE}|time|timepoint|tp|session|visit){_GAP}(?!{_DATE})\d+"
-    rf"|\d+(?:{_AGE}{_END}(?!\d)|[ _-]{_AGE}{_END}(?!{_GAP}\d))"
+    rf"|(?:mon|tues|wednes|thurs|fri|satur|sun)day{_END}"
+    rf"|\d+(?:(?:{_AGE}|h){_END}(?!\d)|[ _-]{_AGE}{_END}(?!{_GAP}\d))"
     rf"|(?:\d\d?{_MONTH}|\d\d?[ -]{_MONTH}(?!{_GAP}\d\d?(?!\d))|{_MONTH}(?:{_GAP}\d\d?(?!\d))?)"
     rf"{_END}(?:{_GAP}{_YEAR}|\d\d)?(?!\d)",
     "clock": r"(?:(?<=\d{8})|(?<=\d{8}[t _-])|(?<=\d\d[-_.]\d\d[t _-])|(?<=[-.]20\d\d[ _]))"
@@ -37,8 +38,8 @@ _KINDS = {
     rf"|genotype|accession|treatment|site|field){_NUMBER}",
     "counter": rf"(?:scan|take|img|image|dsc|cloud|pointcloud|frame|capture){_GAP}(?!{_DATE})\d+"
     rf"(?!\d)|\(\d+\)|(?:view|angle|cam|camera|side){_GAP}(?!{_DATE})\d+|\d+deg{_END}",
-    "version": "(?:top|side|front|back|left|right|before|after|morning|evening|raw|clean|cleaned"
-    rf"|filtered|cropped|copy|rescan){_END}(?: \(\d+\)| \d+)?",
+    "version": "(?:top|side|front|back|left|right|before|after|early|late|morning|evening|raw"
+    rf"|clean|cleaned|filtered|cropped|lidar|photo|copy|rescan){_END}(?: \(\d+\)| \d+)?",
     "code": rf"{_LETTER}+(?!{_DATE})\d+",
     "number": r"\d\d[-.]\d\d[-.]\d\d(?![-.]?\d)|\d+",
     "words": rf"{_LETTER}+",
@@ -48,6 +49,7 @@ _SHORT_DATE = re.compile(rf"(?:\d\d[-.]?)?{_MM}[-.]?{_DD}|{_DD}[-.]?{_MM}(?:[-.]
 _SUFFIX = re.compile(r"\.\w+(\.gz)?$")
 _ATOM = re.compile(rf"{_LETTER}+|\d+")
 _PIECE = re.compile(rf"({_LETTER}+)|(\d+)|(.)")
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _ID_KINDS = ("plant", "place", "code", "number")
 
 
@@ -92,8 +94,8 @@ class Column:
         if self.kind == "hash":
             return gap + (r"([\da-f-]{8,})" if captured else r"[\da-f-]{8,}")
         texts = set(self.texts)
-        is_open = self.kind == "words" and self.varies
-        is_open |= self.kind in ("code", "plant", "place") and len(self.letters) > 3
+        is_open = self.kind in ("words", "code") and len(self.letters) > 1
+        is_open |= self.kind in ("plant", "place") and len(self.letters) > 3
         any_word = "[a-z]+" if all(map(str.isascii, texts)) else f"{_LETTER}+"
         by_atom = captured and self.kind in _ID_KINDS
         is_date = self.kind in ("visit", "clock") or self.could_be_dates
@@ -114,15 +116,12 @@ class Column:
         return gap + (f"({body})" if captured and not by_atom else body)
 
 
-_ZEROS = str.maketrans("123456789", "0" * 9)
-
-
 @dataclass
 class Table:
     paths: list[str]
     columns: list[Column]
-    ending: str
-    """A regex for what follows the last field."""
+    trailing: str
+    """A regex for what stands between the last field and the suffix."""
 
 
 def tables(paths: Iterable[str]) -> list[Table]:
@@ -142,8 +141,7 @@ def tables(paths: Iterable[str]) -> list[Table]:
                 zip(shape, zip(*cells, strict=True), strict=True)
             )
         ]
-        zipped = r"(?:\.gz)?" if any(name.lower().endswith(".gz") for name in names) else ""
-        found.append(Table(list(names), columns, _either(map(_escaped, after)) + rf"\.\w+{zipped}"))
+        found.append(Table(list(names), columns, _either(map(_escaped, after))))
     return found
 
 

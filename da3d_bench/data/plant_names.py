@@ -67,16 +67,30 @@ def _options(table: Table) -> list[list[Column]]:
     doubts = [c for c in columns if roles[c] in (_Role.LIKELY, _Role.UNLIKELY)]
     if all(_is_filler(c) or c.kind == "version" for c in likeliest):
         return [columns]
-    doubts.sort(key=lambda c: not c.varies)
+    # What tells one plant's scans apart is mostly last in the name, or else first.
+    varying = [c for c in doubts if c.varies]
+    doubts = [*varying[-1:], *varying[:-1], *(c for c in doubts if not c.varies)]
     flips = [{c} for c in doubts] + ([set(doubts)] if len(doubts) > 1 else [])
     others = [likeliest ^ flip for flip in flips]
     # No reading makes one plant of everything, unless the name says that it is a plant.
     others = [kept for kept in others if any(c.varies or c.kind == "plant" for c in kept)]
-    if all(c.kind in ("counter", "hash") or not c.varies for c in likeliest) and any(
-        c.varies for c in likeliest
-    ):
-        others.append(set(columns))  # A scanner may count from one again at each visit.
-    return [[c for c in columns if c in kept] for kept in (likeliest, *others)]
+    telling = [c for c in likeliest if c.varies]
+    if len(telling) == 1 and _may_restart(telling[0], columns):
+        others.append(set(columns))
+    # A time of day tells plants apart only together with its date.
+    return [
+        columns if any(c.kind == "clock" for c in kept) else [c for c in columns if c in kept]
+        for kept in (likeliest, *others)
+    ]
+
+
+def _may_restart(column: Column, columns: list[Column]) -> bool:
+    """Whether this may be a scanner's count, which starts again each day: 20240501_001."""
+    earlier = columns[: columns.index(column)]
+    is_after_date = any(
+        c.kind == "visit" and c.texts[0][:4].isdigit() and not c.in_folder for c in earlier
+    )
+    return column.kind == "counter" or (column.kind == "number" and is_after_date)
 
 
 def _roles(columns: list[Column]) -> dict[Column, _Role]:
@@ -96,11 +110,14 @@ def _roles(columns: list[Column]) -> dict[Column, _Role]:
     for column in names:
         earlier = columns[: columns.index(column)]
         if column.kind in ("plant", "place"):
-            roles[column] = _Role.YES
+            # A plant that is never in two places at once may have been moved.
+            may_move = plant and revisited and column.kind == "place" and column.varies
+            roles[column] = _Role.LIKELY if may_move and _is_spare(column, columns) else _Role.YES
         elif plant:
-            roles[column] = _beside_plant(column, plant, columns, revisited)
+            roles[column] = _beside_plant(column, plant, columns, visits)
         elif any(c in visits and _follows_id(c, column, columns, anchors) for c in earlier):
-            roles[column] = _Role.UNLIKELY if column.varies else _Role.NO
+            doubt = _Role.LIKELY if all(c.kind == "words" for c in anchors[:-1]) else _Role.UNLIKELY
+            roles[column] = doubt if column.varies else _Role.NO
         else:
             roles[column] = _without_plant(column, anchors, columns, revisited)
     for column in columns:
@@ -130,32 +147,44 @@ def _unnamed_visit(names: list[Column], columns: list[Column]) -> tuple[Column, 
     return None
 
 
-def _beside_plant(column: Column, plant: Column, columns: list[Column], revisited: bool) -> _Role:
-    is_spare = _is_spare(column, columns)
-    if column.kind == "number" and is_spare and _all_differ([column, *_ids(columns, column)]):
-        return _Role.NO  # A running index.
-    if columns.index(column) > columns.index(plant):
+def _beside_plant(
+    column: Column, plant: Column, columns: list[Column], visits: list[Column]
+) -> _Role:
+    """The role of a field of no known meaning, in a name that says `plant`."""
+    if column.kind == "number" and _is_spare(column, columns):
+        ids = [c for c in columns if c.kind in ("plant", "place", "words")]
+        if column.could_be_dates or _all_differ([column, *ids]):
+            return _Role.NO  # A running index, or the date beside the day.
+    earlier = columns[: columns.index(column)]
+    if plant in earlier:
         is_inside = plant.in_folder and not column.in_folder
-        return _Role.NO if is_inside or not column.varies or _is_time(column) else _Role.UNLIKELY
+        is_remark = not column.varies and any(c in visits for c in earlier)
+        return _Role.NO if is_inside or is_remark or _is_time(column) else _Role.UNLIKELY
     if column.kind == "number":
-        return _Role.NO if column.could_be_dates and is_spare else _Role.UNLIKELY
+        return _Role.UNLIKELY
     if column.kind == "words":
-        return _Role.LIKELY if column.in_folder and not revisited else _Role.YES
-    is_counted = len(column.letters) == 1 and column.varies
-    unindexed = [c for c in columns if c.kind != "number" or c.could_be_dates]
-    is_plain = revisited and not _is_time(column) and not _is_spare(column, unindexed)
-    return _Role.LIKELY if is_counted and not is_plain else _Role.YES
+        return _Role.LIKELY if column.in_folder and not visits else _Role.YES
+    if len(column.letters) > 1 or not column.varies:
+        return _Role.YES
+    # Counted codes such as S1 and S2 are sessions if they change just when the day does.
+    is_in_step = _count([column]) == _count([column, *visits]) == _count(visits)
+    return _Role.LIKELY if not visits or is_in_step or _is_time(column) else _Role.YES
 
 
 def _without_plant(
     column: Column, anchors: list[Column], columns: list[Column], revisited: bool
 ) -> _Role:
+    """The role of a field of no known meaning, where no word marks the plant."""
     rivals = [c for c in anchors if c is not column and c.kind != "place"]
     if not column.varies or not rivals:
         return _Role.YES
     if revisited:
+        # The 2 of M01_2 may be a second scan, since M01 is already one of a numbered series.
+        is_second = column.kind == "number" and any(
+            c.kind == "code" and len(c.letters) == 1 for c in anchors[: anchors.index(column)]
+        )
         is_index = column.kind != "words" and any(c.kind != "words" for c in rivals)
-        return _Role.LIKELY if is_index and _is_spare(column, columns) else _Role.YES
+        return _Role.LIKELY if is_second or (is_index and _is_spare(column, columns)) else _Role.YES
     *kinds, number = (c for c in anchors if c.kind != "place")
     is_numbered_kind = all(c.kind == "words" and not c.in_folder for c in kinds)
     return _Role.YES if is_numbered_kind and number.kind != "words" else _Role.LIKELY
@@ -181,7 +210,7 @@ def _repeat(
         return _Role.UNLIKELY if column.varies else _Role.NO
     # A few scans of each of many plants are usual. Many of each of a few are kinds, not plants.
     most = max(Counter(_rows(anchors + visits)).values())
-    is_crowded = most > (1 if column.kind == "clock" else max(len(set(_rows(anchors))), 4))
+    is_crowded = most > (1 if column.kind == "clock" else max(_count(anchors), 4))
     is_unsure = is_crowded or all(c.kind == "place" for c in anchors)
     return _Role.UNLIKELY if is_unsure else _Role.NO
 
@@ -206,15 +235,15 @@ def _is_time(column: Column) -> bool:
 
 def _is_spare(column: Column, columns: list[Column]) -> bool:
     """Whether the other fields are enough to tell all the scans apart."""
-    return len(set(_rows([c for c in columns if c is not column]))) == len(set(_rows(columns)))
+    return _count([c for c in columns if c is not column]) == _count(columns)
 
 
-def _ids(columns: list[Column], but: Column) -> list[Column]:
-    return [c for c in columns if c.kind in ("plant", "place", "words") and c is not but]
+def _count(columns: list[Column]) -> int:
+    return len(set(_rows(columns)))
 
 
 def _all_differ(columns: list[Column]) -> bool:
-    return not columns or len(set(_rows(columns))) == len(columns[0].texts)
+    return not columns or _count(columns) == len(columns[0].texts)
 
 
 def _rows(columns: list[Column]) -> Iterable[tuple[str, ...]]:
@@ -232,7 +261,7 @@ def _reading(paths: Sequence[str], choice: list[tuple[Table, list[Column]]]) -> 
             keys[path] = key = "_".join(values)
             spelling = "_".join(texts)
             spellings[key] = min(spelling, spellings.get(key, spelling))
-        branches.append("".join(c.regex(c in kept) for c in table.columns) + table.ending)
+        branches.append("".join(c.regex(c in kept) for c in table.columns) + table.trailing)
         is_dated = any(c not in kept and (c.kind == "visit" or _is_time(c)) for c in table.columns)
         identified |= any(
             c.kind in ("plant", "place") or (is_dated and c.kind == "code") for c in kept
@@ -244,7 +273,8 @@ def _reading(paths: Sequence[str], choice: list[tuple[Table, list[Column]]]) -> 
     rule = f"by the part like {example}" if identified else "each scan alone"
     branches = list(dict.fromkeys(branches))
     body = branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
-    return Reading(plants, f"(?i)^{body}$", rule, identified)
+    zipped = r"(?:\.gz)?" if any(path.lower().endswith(".gz") for path in paths) else ""
+    return Reading(plants, rf"(?i)^{body}\.\w+{zipped}$", rule, identified)
 
 
 def _spelled(column: Column) -> Sequence[str]:

@@ -74,6 +74,10 @@ PLAIN = [
     "M01_2024-05-01T10-07-00, M01_2024-05-02T10-09-00 | M02_2024-05-01T10-12-00",
     "1105_day3, 1105_day5 | 1207_day3",
     "p1d3, p1d5 | p2d3",
+    "WT_1_24h, WT_1_48h | WT_2_24h | ko_1_24h",
+    "M01_Monday, M01_Friday | M02_Monday",
+    "day1/B73_1, day2/B73_1 | day1/B73_2, day2/B73_2 | day1/Mo17_1, day2/Mo17_1",
+    "M01/2024-05-01/cloud, M01/2024-05-02/cloud | M02/2024-05-01/cloud",
 ]
 WITHOUT_IDS = [
     "001 | 002 | 003",
@@ -89,6 +93,7 @@ WITHOUT_IDS = [
     "Scan_2024-05-01_10-07-00 | Scan_2024-05-01_10-09-00 | Scan_2024-05-02_10-07-00",
     "20240501100700 | 20240501100900",
     "lab_20240501_100700 | lab_20240501_100900",
+    "Scaniverse 2024-05-01 100700 | Scaniverse 2024-05-02 100700 | Scaniverse 2024-05-02 110700",
     "day1 | day2",
     "_ | -",
 ]
@@ -101,6 +106,11 @@ DOUBTFUL = [
     "T1_plant1 | T2_plant1 | T1_plant2",
     "1-17, 2-17 | 1-18, 2-18 | 6-2_10-3",
     "plant1_control | plant1_drought | plant2_control",
+    "plant1_maize | plant1_B73 | plant2_maize | plant2_B73",
+    "tray1_plant17_day1, tray2_plant17_day8 | tray1_plant18_day1",
+    "M01_1_day1, M01_2_day1, M01_1_day2 | M02_1_day1",
+    "scan_20240501_001 | scan_20240501_002 | scan_20240502_001",
+    "S1_plant1_0504, S2_plant1_0511 | S1_plant2_0504",
     "1_plant1 | 2_plant1 | 1_plant2",
     "vorher/M01, nachher/M01 | vorher/M02",
     "raw_plant1, clean_plant1 | raw_plant2",
