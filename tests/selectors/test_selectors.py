@@ -2,17 +2,12 @@ from math import exp, log, sqrt
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
-from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 from da3d_bench.plugin import Predictions
 from da3d_bench.plugin.registry import registry
 from da3d_plugins.selectors import SELECTORS
-from da3d_plugins.selectors.class_ami import adjusted_mutual_information, k_means
 from da3d_plugins.selectors.iwcv import target_log_odds
 from da3d_plugins.selectors.shared import narrowed
 
@@ -84,7 +79,7 @@ def test_iwcv_does_not_reward_separable_domains():
 
 
 @pytest.mark.parametrize(("sources", "shift"), [(40, 0.5), (3, 30.0), (500, 5.0)])
-def test_the_domain_classifier_matches_scikit_learn(sources, shift):
+def test_the_domain_classifier_matches_another_solver(sources, shift):
     random = np.random.default_rng(0)
     source, target = random.normal(size=(sources, 6)), random.normal(shift, size=(70, 6))
     rows = np.concatenate([source, target])
@@ -105,20 +100,20 @@ def test_class_ami():
     assert scores == pytest.approx([1, (0 - 1 / 3) / (1 - 1 / 3), 0])
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=4, max_size=60))
-def test_adjusted_mutual_information_matches_scikit_learn(pairs):
-    first, second = np.array([(0, 0), (1, 1), *pairs]).T
-    expected = adjusted_mutual_info_score(first, second)
-    assert adjusted_mutual_information(first, second) == pytest.approx(expected, abs=1e-9)
-
-
-def test_k_means_on_narrowed_features_finds_the_clusters_of_scikit_learn():
+def test_class_ami_finds_unequal_clusters_in_wide_features():
     random = np.random.default_rng(1)
     rows = random.normal(size=(3, 2048)).repeat([60, 30, 10], axis=0)
     rows = (rows + random.normal(scale=0.5, size=rows.shape)).astype(np.float32)
-    expected = KMeans(3, n_init=4, random_state=0).fit_predict(rows)
-    assert adjusted_rand_score(expected, k_means(narrowed(rows), 3)) == 1
+    target = 0.1 + 0.7 * np.eye(3).repeat([60, 30, 10], axis=0)
+    given = predictions(target, target_features=rows.tolist())
+    assert score("class_ami", given) == pytest.approx(1)
     assert np.median(pdist(narrowed(rows)) / pdist(rows)) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("second", [[0.9, 0.1], [0.1, 0.9]])
+def test_class_ami_gives_nothing_for_features_that_are_all_alike(second):
+    assert score("class_ami", predictions([[0.9, 0.1], second] * 3)) == pytest.approx(0)
 
 
 @pytest.mark.parametrize("name", ["source_val", "iwcv"])

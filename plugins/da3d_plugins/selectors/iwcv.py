@@ -3,8 +3,6 @@ import numpy as np
 from da3d_bench.plugin import Predictions, Selector
 from da3d_plugins.selectors.shared import log_softmax, narrowed, softmax
 
-NEWTON_STEPS = 20
-
 
 class Iwcv(Selector):
     """−mean(r L), for the source validation loss L and the density ratio r of target to source.
@@ -26,19 +24,11 @@ class Iwcv(Selector):
 
 def target_log_odds(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Of each source row, by logistic regression with C = 1, on rows of mean squared length 1."""
+    from sklearn.linear_model import LogisticRegression
+
     rows = np.concatenate([source, target])
     rows -= rows.mean(axis=0)
     rows /= max(np.sqrt(np.vecdot(rows, rows).mean()), 1e-12)
-    rows = np.column_stack([rows, np.ones(len(rows))])
-    is_target = np.arange(len(rows)) >= len(source)
-    penalty = np.diag([1.0] * source.shape[1] + [0.0])
-    weights = np.zeros(rows.shape[1])
-    for _ in range(NEWTON_STEPS):
-        chances = (1 + np.tanh(rows @ weights / 2)) / 2
-        gradient = rows.T @ (chances - is_target) + penalty @ weights
-        scaled = rows * np.sqrt(chances * (1 - chances))[:, None]
-        step = np.linalg.solve(scaled.T @ scaled + penalty, gradient)
-        weights -= step
-        if np.abs(step).max() < 1e-3:
-            break
-    return rows[: len(source)] @ weights
+    classifier = LogisticRegression(solver="newton-cholesky", tol=1e-6)
+    classifier.fit(rows, np.arange(len(rows)) >= len(source))
+    return classifier.decision_function(rows[: len(source)])
