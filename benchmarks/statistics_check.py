@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from da3d_bench.results.statistics import ALPHA, plant_means, signed_rank_test, uncertainty
+from da3d_bench.results.statistics import ALPHA, uncertainty
 
 DESIGNS = (*product((3, 7), (3, 6, 9), [1]), (7, 3, 3), (7, 6, 3))
 """Plants per class, seeds, and the tasks whose scores are averaged."""
@@ -85,12 +85,10 @@ def simulate(world, per_class, seeds, studies, tasks=1):
     no_gain, no_gain_spread = estimate(ours - equal)
     gain, gain_spread = estimate(ours - worse)
     low, high = spread.intervals(score)
-    by_plant = plant_means(ours - equal, weights, starts)
     return {
         "score covered": np.mean((low <= truth) & (truth <= high)),
         "gain covered": np.mean(np.abs(gain - 0.1) <= gain_spread.margins()),
         "equal called different": np.mean(no_gain_spread.p_values(no_gain) < ALPHA),
-        "by Wilcoxon alone": np.mean([signed_rank_test(row)[0] < ALPHA for row in by_plant]),
         "score ±": np.mean(high - low) / 2,
         "gain ±": gain_spread.margins().mean(),
         "power for 10 points": np.mean((gain_spread.p_values(gain) < ALPHA) & (gain > 0)),

@@ -1,29 +1,28 @@
 """The leaderboard in a terminal of 80 columns or more."""
 
 from collections.abc import Iterable
-
-from rich import box
-from rich.table import Table as Grid
-from rich.text import Text
+from dataclasses import replace
 
 from da3d_bench.cli.console import note, out
+from da3d_bench.cli.tables import print_table
 from da3d_bench.escaping import printable
 from da3d_bench.results.leaderboard import wording
-from da3d_bench.results.leaderboard.board import Board, Table, build_board
-from da3d_bench.results.leaderboard.cells import BASELINE, grouped
-from da3d_bench.results.leaderboard.rows import Row
-from da3d_bench.results.leaderboard.sheets import Sheet, regret_sheets, side_sheets
+from da3d_bench.results.leaderboard.board import Board, Ranking, build_board
+from da3d_bench.results.leaderboard.columns import pick, side_metrics, tabulate
+from da3d_bench.results.leaderboard.groups import BASELINE, grouped
+from da3d_bench.results.leaderboard.side_tables import published, regret_tables, side_tables
 from da3d_bench.results.load import Run
+from da3d_bench.results.scores import SHORT_NAMES
+from da3d_bench.results.table import Table
 from da3d_bench.wording import counted
 
 MOST_ROWS = 200
 FEWEST_ROWS_OF_A_TABLE = 5
-_SHORT_NAMES = {"balanced_accuracy": "bal.", "accuracy": "acc."}
 _VERDICT_STYLES = {"helps": "green", "harms": "red", "failed": "red"}
 
 
 def print_leaderboard(runs: Iterable[Run], selector: str | None = None) -> None:
-    """Each task's table; for an unlabelled target, selector scores and a recommended model."""
+    """Each task's ranking; for an unlabelled target, selector scores and a recommended model."""
     print_board(build_board(runs, selector))
 
 
@@ -31,21 +30,20 @@ def print_board(board: Board, regrets: bool = False) -> None:
     for message in board.notes:
         note(printable(message))
     limit = max(FEWEST_ROWS_OF_A_TABLE, MOST_ROWS // max(1, len(board.tables)))
-    for table in board.tables:
+    for ranking in board.tables:
         out.print()
-        _say(table.title, "bold")
-        _say(wording.terms(table, board), "dim")
-        if table.rows:
-            _print_rows(table, limit)
-        for sheet in side_sheets(table) + (
-            regret_sheets(table) if regrets or board.selector else []
-        ):
-            print_sheet(sheet, limit=max(limit, 20))
-        if table.recommendation and (best := table.recommendation.best):
+        _say(ranking.title, "bold")
+        _say(wording.terms(ranking, board), "dim")
+        if ranking.rows:
+            _print_rows(ranking, limit)
+        regret = regret_tables(ranking) if regrets or board.selector else []
+        for table in side_tables(ranking) + published(ranking) + regret:
+            print_part(table, max(limit, 20))
+        if ranking.recommendation and (best := ranking.recommendation.best):
             out.print(printable(f"Its folder: {best.run.run_dir}"), soft_wrap=True)
-        for message in table.notes:
+        for message in ranking.notes:
             _say(message, "yellow")
-    if any(table.rows for table in board.tables):
+    if any(ranking.rows for ranking in board.tables):
         out.print()
         _say(
             f"gain: points over {BASELINE}, ± its 95% interval.  *: the best, or not told from "
@@ -54,80 +52,48 @@ def print_board(board: Board, regrets: bool = False) -> None:
         )
 
 
-def print_sheet(sheet: Sheet, limit: int = MOST_ROWS) -> None:
-    out.print()
-    _say(sheet.title, "bold")
-    grid = _grid(sheet.header, left=range(sheet.text_columns))
-    for position, row in enumerate(sheet.rows[:limit]):
-        if heading := sheet.sections.get(position):
-            grid.add_row(*[""] * (sheet.text_columns - 1), Text(printable(heading), "italic"))
-        grid.add_row(*(Text(printable(text)) for text in row))
-    _print_grid(grid)
-    _say_omitted(len(sheet.rows) - limit)
-    for message in sheet.notes:
-        _say(message)
+def print_part(table: Table, limit: int = MOST_ROWS) -> None:
+    print_table(replace(table, rows=table.rows[:limit]))
+    _say_omitted(len(table.rows) - limit)
 
 
-def _print_rows(table: Table, limit: int) -> None:
-    metric = table.sample.task_info.metric
-    other = "accuracy" if metric != "accuracy" else "balanced_accuracy"
-    header = ["#", "method", _SHORT_NAMES[metric], "95%", "gain", "verdict"]
-    grid = _grid([*header, _SHORT_NAMES[other], "F1", "oracle"], left=(0, 1, 5))
-    leading = sorted(table.rows, key=lambda row: row.rank or len(table.rows))[:limit]
-    rows = [row for row in table.rows if row in leading]
+def _print_rows(ranking: Ranking, limit: int) -> None:
+    names = ["place", "label", "score", "interval", "gain", "verdict"]
+    names += [*side_metrics(ranking), "oracle"]
+    short = SHORT_NAMES | {"interval": "95%", "oracle": "oracle"}
+    short["score"] = short.get(ranking.sample.task_info.metric, "score")
+    chosen = [
+        replace(column, heading=short.get(name, column.heading))
+        for name, column in zip(names, pick(ranking, *names), strict=True)
+    ]
+    table, styles = tabulate("", [], chosen), []
+    leading = sorted(ranking.rows, key=lambda row: row.rank or len(ranking.rows))[:limit]
+    rows = [row for row in ranking.rows if row in leading]
     for backbone, block in grouped(rows, lambda row: row.cell.backbone).items():
         by_seeds = grouped(block, lambda row: wording.seeds(row.cell))
         usual = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
         heading = f"{backbone}, {_seeds(usual)}" if backbone else "no network"
-        grid.add_row("", Text(printable(heading), "cyan"))
+        table.sections[len(table.rows)] = heading
         for row in block:
-            style = "dim" if row.cell.reference else "bold" if row.rank == 1 else None
-            grid.add_row(*_cells(row, other, usual), style=style)
-    _print_grid(grid)
-    _say_omitted(len(table.rows) - limit)
+            seeds = wording.seeds(row.cell)
+            flags = wording.flags(row) + [_seeds(seeds)] * (seeds not in (usual, "0"))
+            table.rows.append([column.text(row) for column in chosen])
+            table.rows.extend(["", f" {flag}", *[""] * len(names[2:])] for flag in flags)
+            styles.append("dim" if row.cell.reference else "bold" if row.rank == 1 else "")
+            styles += ["yellow"] * len(flags)
+
+    def style(row: int, column: int) -> str:
+        own = _VERDICT_STYLES.get(table.rows[row][column], "") * (names[column] == "verdict")
+        return "dim italic" if names[column] == "oracle" else f"{styles[row]} {own}".strip()
+
+    print_table(table, style)
+    _say_omitted(len(ranking.rows) - limit)
     out.print()
-    for finding in wording.findings(table):
+    for finding in wording.findings(ranking):
         _say(finding)
-    failures = [(row, record) for row in table.rows for record in row.cell.failed[:1]]
+    failures = [(row, record) for row in ranking.rows for record in row.cell.failed[:1]]
     for row, record in failures[:limit]:
         _say(f"{wording.label(row.cell)} on {record.backbone} failed: {record.error}", "red")
-
-
-def _cells(row: Row, other: str, usual_seeds: str) -> list[Text]:
-    verdict, seeds = wording.verdict(row), wording.seeds(row.cell)
-    flags = wording.flags(row) + [_seeds(seeds)] * (seeds not in (usual_seeds, "0"))
-    name = Text(printable(wording.label(row.cell)))
-    name.append("".join(f"\n {flag}" for flag in flags), "yellow not bold")
-    return [
-        Text(wording.rank(row)),
-        name,
-        Text(wording.percent(row.score)),
-        Text(wording.interval(row)),
-        Text(wording.gain(row.gains.get(BASELINE))),
-        Text(verdict, _VERDICT_STYLES.get(verdict, "")),
-        Text(wording.percent(row.mean(other))),
-        Text(wording.percent(row.mean("macro_f1"))),
-        Text(wording.percent(row.oracle), "dim italic not bold"),
-    ]
-
-
-def _grid(header: list[str], left: Iterable[int]) -> Grid:
-    """Figures are never cut short: the widest column, which holds names, folds instead."""
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    texts = set(left)
-    for position, heading in enumerate(header):
-        grid.add_column(
-            Text(printable(heading)),
-            justify="left" if position in texts else "right",
-            overflow="fold",
-        )
-    return grid
-
-
-def _print_grid(grid: Grid) -> None:
-    if out.measure(grid, options=out.options.update_width(10 * out.width)).maximum > out.width:
-        grid.padding = 0
-    out.print(grid)
 
 
 def _seeds(text: str) -> str:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Scan
+
+if TYPE_CHECKING:
+    from da3d_bench.results.table import Table
 
 MAIN_TASK = "crops3d_pheno4d"
 
@@ -64,6 +67,8 @@ class Task:
     development: bool = False
     """Whether defaults may be chosen on this task's target labels."""
     protocol: PublishedProtocol | None = None
+    published: "Table | None" = None
+    """Figures that others have reported. The leaderboard shows them beside this task's own."""
 
     def __post_init__(self) -> None:
         if self.setting not in ("closed", "partial", "open"):

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.results.record import EVALUATED_SPLITS, RECORD_FILE, Record, read_record
-from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS, metric_value
+from da3d_bench.results.scores import METRICS, metric_value, task_metrics
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,8 @@ def _flat(run: Run) -> dict[str, Any]:
     record = run.record
     named = ("id", "task", "backbone", "method", "variant", "seed", "fold", "status", "error")
     row = {name: getattr(record, name) for name in named}
-    metrics = METRICS | (OPEN_SET_METRICS if record.task_info.setting == "open" else {})
     for split in EVALUATED_SPLITS:
-        for metric in metrics:
+        for metric in task_metrics(record.task_info):
             row[f"{split}.{metric}"] = metric_value(record.metrics.get(split), metric)
     for name, value in structs.asdict(record.config).items():
         if isinstance(value, dict):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from da3d_bench.model.decisions import UNKNOWN
-from da3d_bench.results.record import OpenSetScores, Scores
+from da3d_bench.results.record import OpenSetScores, Scores, TaskInfo
 
 DECIMALS = 6
 COLLAPSED_SHARE = 0.95
@@ -19,6 +19,7 @@ METRICS = {
     "macro_precision": "macro precision",
 }
 OPEN_SET_METRICS = {"os_star": "OS*", "unk": "UNK", "hos": "HOS", "auroc": "AUROC"}
+SHORT_NAMES = {"balanced_accuracy": "bal.", "accuracy": "acc.", "macro_f1": "F1"}
 
 
 class ClassRow(TypedDict):
@@ -57,6 +58,11 @@ def score(
         counts=[tuple(count) for count in counts.tolist()],
         open_set=_open_set(recall, present, labels == n_classes, unknown_scores),
     )
+
+
+def task_metrics(info: TaskInfo) -> dict[str, str]:
+    """The headings of the metrics that a task's runs hold, by name, the most telling first."""
+    return METRICS | (OPEN_SET_METRICS if info.setting == "open" else {})
 
 
 def metric_value(scores: Scores | None, metric: str) -> float | None:

@@ -6,13 +6,11 @@ unit's share in its run's score, and is zero for plants that the run did not tes
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
-EXACT_UP_TO = 50
 _TINY = 1e-12
 
 
@@ -98,45 +96,6 @@ def uncertainty(
     degrees = np.clip(satterthwaite, 1, np.minimum(plant_degrees, runs + 1))
     floor = max(0.5, 1 / scans_per_plant) / np.maximum(plants, 1)
     return Uncertainty(np.stack([np.sqrt(variance), floor]), np.stack([degrees, plant_degrees]))
-
-
-def plant_means(
-    values: np.ndarray, weights: np.ndarray, plant_starts: np.ndarray
-) -> list[np.ndarray]:
-    """For each row, the weighted mean of every plant that one of its runs tested."""
-    sums, shares = (
-        np.add.reduceat(array.sum(axis=1), plant_starts, axis=1)
-        for array in (weights * values, weights)
-    )
-    return [row[share > 0] / share[share > 0] for row, share in zip(sums, shares, strict=True)]
-
-
-def signed_rank_test(differences: np.ndarray) -> tuple[float, float]:
-    """Wilcoxon's two-sided p without the zeros, and the least p that so many plants could give."""
-    signed = sorted(filter(None, differences.round(9).tolist()), key=abs)
-    least = min(1.0, 2.0 ** (1 - len(signed)))
-    if len(signed) > EXACT_UP_TO:
-        from scipy.stats import wilcoxon
-
-        return float(wilcoxon(signed, method="approx").pvalue), least
-    # With ties, scipy's exact test tries every pattern of signs, which is too slow for a board.
-    sizes = list(map(abs, signed))
-    first = {size: place for place, size in reversed(list(enumerate(sizes, 1)))}
-    last = {size: place for place, size in enumerate(sizes, 1)}
-    doubled_ranks = tuple(first[size] + last[size] for size in sizes)
-    positive = sum(rank for rank, value in zip(doubled_ranks, signed, strict=True) if value > 0)
-    tail = _rank_sum_distribution(doubled_ranks)[min(positive, sum(doubled_ranks) - positive)]
-    return min(1.0, 2 * float(tail)), least
-
-
-@lru_cache(maxsize=1024)
-def _rank_sum_distribution(ranks: tuple[int, ...]) -> np.ndarray:
-    """The chance that a random subset of the ranks sums to at most each number."""
-    ways = np.zeros(sum(ranks) + 1)
-    ways[0] = 1
-    for rank in ranks:
-        ways[rank:] = ways[rank:] + ways[:-rank]
-    return ways.cumsum() / 2.0 ** len(ranks)
 
 
 def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from da3d_bench.errors import Da3dError
+from da3d_bench.plugin.registry import registry
 from da3d_bench.results.load import Run
 from da3d_bench.results.outputs import read_outputs
 from da3d_bench.results.scores import COLLAPSED_SHARE
 
-REWARD_COLLAPSE = frozenset({"entropy", "snd"})
 AGREEMENT = "agreement"
 
 
@@ -40,7 +40,7 @@ class Recommendation:
 
 
 def recommend(runs: list[Run], selector: str | None = None) -> Recommendation:
-    """Order the finished runs of one task without labels. Nothing verifies the outcome.
+    """Order the finished runs of one task without labels. Nothing verifies the order.
 
     Runs that give nearly every scan one class come last. Without a selector, the order is the mean
     rank by agreement and by every stored selector but those that reward such a collapse.
@@ -51,13 +51,19 @@ def recommend(runs: list[Run], selector: str | None = None) -> Recommendation:
     _add_agreement(candidates)
     stored = sorted({name for candidate in candidates for name in candidate.scores})
     criteria = [name for name in stored if name == selector]
-    criteria = criteria or [name for name in stored if name not in REWARD_COLLAPSE]
+    criteria = criteria or [name for name in stored if not _rewards_collapse(name)]
     places = [_places(candidates, name) for name in criteria]
     order = sorted(
         range(len(candidates)),
         key=lambda n: (candidates[n].collapsed, sum(ranks[n] for ranks in places)),
     )
     return Recommendation([candidates[n] for n in order], criteria)
+
+
+def _rewards_collapse(selector: str) -> bool:
+    with suppress(Da3dError):
+        return registry().load("selector", selector).rewards_collapse
+    return False
 
 
 def _candidate(run: Run) -> Candidate:
@@ -81,8 +87,8 @@ def _add_agreement(candidates: list[Candidate]) -> None:
                 zip(target.names.tolist(), target.predicted.tolist(), strict=True)
             )
             given = Counter(label for _, label in answers[number])
-            outcomes = range(len(candidate.shares))
-            candidate.shares = [given[label] / len(answers[number]) for label in outcomes]
+            classes = range(len(candidate.shares))
+            candidate.shares = [given[label] / len(answers[number]) for label in classes]
     ballots = [
         pair for n, pairs in answers.items() if not candidates[n].collapsed for pair in pairs
     ]

@@ -1,6 +1,8 @@
 """What the leaderboard's page and a run's report share: templates, embedding and safe replacing."""
 
+import os
 from base64 import b64encode
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -32,18 +34,16 @@ def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
-def check_replaceable(path: Path, mark: str) -> None:
-    """Refuse to replace a file that lacks the mark of having been generated."""
-    try:
+def check_replaceable(path: Path, mark: str, force: bool) -> None:
+    """Unless forced, refuse to replace a file that lacks the mark of having been generated."""
+    if force or not os.path.lexists(path):
+        return
+    with suppress(OSError):
         content = path.read_bytes()
         # A PDF keeps its creator at the end. In text, a mention further down is no mark.
-        ours = mark.encode() in (content if path.suffix == ".pdf" else content[:200])
-    except (FileNotFoundError, NotADirectoryError):
-        return
-    except OSError:
-        ours = False
-    if not ours:
-        raise Da3dError(
-            f"{path} was not written by this command, so it is left alone. "
-            "Choose another folder with --out."
-        )
+        if mark.encode() in (content if path.suffix == ".pdf" else content[:200]):
+            return
+    raise Da3dError(
+        f"{path} was not written by this command, so it is left alone. "
+        "Choose another folder with --out, or replace the file with --force."
+    )

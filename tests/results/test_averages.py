@@ -26,21 +26,21 @@ def on_other_plants(records):
     ]
 
 
-def tables_of(records):
+def rankings_of(records):
     return build_board(as_runs(records)).tables
 
 
 def average_gain(records):
-    tables = tables_of(records)
+    rankings = rankings_of(records)
     ours, theirs = (
-        [row for table in tables for row in table.rows if row.cell.method == method]
+        [row for ranking in rankings for row in ranking.rows if row.cell.method == method]
         for method in ("dann", "source_only")
     )
-    (found,) = Tasks(tables, [ours, theirs]).differences([(ours[0].cell, theirs[0].cell)])
+    (found,) = Tasks(rankings, [ours, theirs]).differences([(ours[0].cell, theirs[0].cell)])
     return found
 
 
-def sheets_of(records, **layout):
+def tables_of(records, **layout):
     return paper_sheets(build_board(as_runs(records)), Layout(**layout))
 
 
@@ -48,8 +48,8 @@ def sheets_of(records, **layout):
 @given(st.lists(st.integers(0, 10), min_size=18, max_size=18), st.integers(2, 9))
 def test_repeating_a_task_on_the_same_plants_adds_no_certainty(tenths, copies):
     right = np.array(tenths) / 10
-    (table,) = tables_of(study("garden", right))
-    alone = next(row for row in table.rows if row.cell.method == "dann").gains["source_only"]
+    (ranking,) = rankings_of(study("garden", right))
+    alone = next(row for row in ranking.rows if row.cell.method == "dann").gains["source_only"]
     found = average_gain([record for n in range(copies) for record in study(f"copy{n}", right)])
     assert (found.mean, found.margin) == pytest.approx((alone.mean, alone.margin))
 
@@ -59,7 +59,7 @@ def test_tasks_on_other_plants_give_the_error_of_a_stratified_mean():
     # Four strata of nine plants. Six runs allow seven degrees of freedom.
     error = np.std([0, 0.2, 0.4] * 3, ddof=1) / np.sqrt(9 * 4)
     assert (found.mean, found.margin) == pytest.approx((0.2, t.ppf(0.975, 7) * error))
-    assert len(found.by_plant) == 36
+    assert found.plants == 36
 
 
 def test_only_the_rounds_that_all_tasks_have_count():
@@ -70,12 +70,12 @@ def test_only_the_rounds_that_all_tasks_have_count():
     assert found.margin == pytest.approx(expected.margin)
 
 
-def test_the_sheet_gives_gain_verdict_gap_and_the_distance_from_the_best():
+def test_the_table_gives_gain_verdict_gap_and_the_distance_from_the_best():
     records = study("garden", 0.9) + study("field", 0.7)
     for task in ("garden", "field"):
         records += seeds_of("mmd", 0.6, 6, task=task, uses_plant_ids=True)
         records += seeds_of("target_supervised", 1.0, 6, task=task)
-    _, gains = sheets_of(records + seeds_of("one_task", 1.0))
+    _, gains = tables_of(records + seeds_of("one_task", 1.0))
     # Plants that all agree leave the floor: t(16) × 0.5 / 18 is 5.9 points.
     assert gains.rows == [
         ["dann", "80.0", "+30.0 ±6", "helps", "60%", ""],
@@ -89,7 +89,7 @@ def test_the_sheet_gives_gain_verdict_gap_and_the_distance_from_the_best():
 def test_tasks_of_the_same_datasets_and_setting_get_an_average_of_their_own():
     noisy = structs.replace(INFO, label_noise=0.3)
     records = study("garden", 0.9) + study("field", 0.7) + study("noisy", 0.2, task_info=noisy)
-    family, family_gains, everything, gains = sheets_of(records)
+    family, family_gains, everything, gains = tables_of(records)
     assert family.header[3:] == ["field", "garden", "average"]
     assert "field, garden" in family_gains.title
     assert len(everything.header) == len(family.header) + 1
@@ -98,4 +98,4 @@ def test_tasks_of_the_same_datasets_and_setting_get_an_average_of_their_own():
 
 @pytest.mark.parametrize("layout", [{"metric": "macro_f1"}, {"split": "target_train"}])
 def test_no_gains_stand_beside_scores_that_they_are_not_of(layout):
-    assert len(sheets_of(study("garden", 0.9) + study("field", 0.7), **layout)) == 1
+    assert len(tables_of(study("garden", 0.9) + study("field", 0.7), **layout)) == 1

@@ -10,8 +10,8 @@ from tests.results.factory import INFO, as_runs, failed_record, make_record, see
 
 
 def rows_of(records):
-    (table,) = build_board(as_runs(records)).tables
-    return {wording.label(row.cell): row for row in table.rows}
+    (ranking,) = build_board(as_runs(records)).tables
+    return {wording.label(row.cell): row for row in ranking.rows}
 
 
 def test_scores_gains_and_references():
@@ -35,7 +35,6 @@ def test_scores_gains_and_references():
     assert good.gains["source_bn"].mean == pytest.approx(0.1)
     assert good.gap_closed == pytest.approx(0.5)
     assert good.confusion == [[72, 18], [18, 72]]
-    assert good.gains["source_only"].p_wilcoxon == pytest.approx(3 * 2 / 2**18)
     verdicts = [wording.verdict(rows[name]) for name in ("good", "idle", "bad")]
     assert verdicts == ["helps", "unclear", "harms"]
     assert [rows[name].gains["source_only"].harmed for name in ("good", "bad")] == [0, 3]
@@ -65,7 +64,7 @@ def test_a_test_that_cannot_reach_significance_says_so():
         for record in seeds_of(method, right, plants=6)
     ]
     gain = rows_of(records)["b"].gains["source_only"]
-    assert gain.p_wilcoxon == gain.verdict == "too few plants"
+    assert gain.verdict == "too few plants"
 
 
 def test_only_complete_rounds_count_and_rank():
@@ -114,8 +113,8 @@ def test_being_right_on_a_lopsided_target_is_no_collapse():
 )
 def test_other_budgets_and_data_get_their_own_table(difference, names):
     board = build_board(as_runs(seeds_of("dann", 0.6) + seeds_of("dann", 0.8, **difference)))
-    assert [table.name for table in board.tables] == names
-    assert sorted(round(table.rows[0].score, 3) for table in board.tables) == [0.6, 0.8]
+    assert [ranking.name for ranking in board.tables] == names
+    assert sorted(round(ranking.rows[0].score, 3) for ranking in board.tables) == [0.6, 0.8]
 
 
 def test_other_options_get_their_own_row_and_need_their_own_baseline():
@@ -143,9 +142,33 @@ def test_other_options_get_their_own_row_and_need_their_own_baseline():
 )
 def test_runs_of_older_code_are_set_aside(code, name):
     edited = make_record("dann", 0, 0.4, code=code, created="2026-02-01T00:00:00+00:00")
-    (table,) = build_board(as_runs([*seeds_of("dann", 0.9), edited])).tables
-    assert table.rows[0].score == pytest.approx(0.4)
-    assert table.notes == [f"Set aside: 3 runs made with older code of {name}."]
+    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), edited])).tables
+    assert ranking.rows[0].score == pytest.approx(0.4)
+    assert ranking.notes == [f"Set aside: 3 runs made with older code of {name}."]
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [
+        (Code(1, "m2", "b1"), "dann"),
+        (Code(1, "m1", "b2"), "pointnet"),
+        (Code(2, "m1", "b1"), "da3d-bench"),
+    ],
+)
+def test_a_failure_after_an_edit_is_shown_and_the_finished_runs_stand(code, name):
+    failed = structs.replace(failed_record("dann", 0), id="edited", code=code, created="2026-02")
+    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), failed])).tables
+    assert (ranking.rows[0].rank, ranking.rows[0].score) == (1, pytest.approx(0.9))
+    assert ranking.notes == [
+        f"Failed after a change to {name}: dann on pointnet, seed 0: The loss turned NaN."
+    ]
+
+
+def test_a_failure_that_a_later_edit_mended_is_set_aside():
+    code = Code(1, "m0", "b1")
+    failed = structs.replace(failed_record("dann", 0), id="old", code=code, created="2025")
+    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), failed])).tables
+    assert ranking.notes == ["Set aside: 1 run made with older code of dann."]
 
 
 def test_deployment_runs_never_enter():
@@ -173,10 +196,10 @@ def test_a_published_protocol_ranks_by_its_metric_without_folds():
 )
 def test_the_lead_is_given_to_one_row_only_if_it_has_it_alone(scores, lead):
     records = [r for name, right in zip("abc", scores, strict=False) for r in seeds_of(name, right)]
-    (table,) = build_board(as_runs(records)).tables
-    assert wording.findings(table) == [lead]
+    (ranking,) = build_board(as_runs(records)).tables
+    assert wording.findings(ranking) == [lead]
 
 
 def test_a_harmful_method_is_named():
-    (table,) = build_board(as_runs(seeds_of("source_only", 0.8) + seeds_of("bad", 0.3))).tables
-    assert wording.findings(table)[-1] == "Shown to do harm: bad."
+    (ranking,) = build_board(as_runs(seeds_of("source_only", 0.8) + seeds_of("bad", 0.3))).tables
+    assert wording.findings(ranking)[-1] == "Shown to do harm: bad."

@@ -5,6 +5,7 @@ import pytest
 from matplotlib.image import imsave
 from playwright.sync_api import expect, sync_playwright
 
+from da3d_bench.results.skips import Skip, write_skip
 from tests.results.factory import failed_record, save, seeds_of, unlabelled_run
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -62,6 +63,17 @@ def test_sorting_filtering_and_opening_a_cell(page):
     expect(dialog.locator("pre")).to_contain_text("--seed 2")
 
 
+def test_a_tasks_published_figures_and_skipped_pairs_stand_in_its_tab(browser, tmp_path, cli):
+    save(seeds_of("dann", 0.8, task="crops3d_pheno4d"), tmp_path)
+    write_skip(Skip("crops3d_pheno4d", "plain", "tent", "It needs batch norm."), tmp_path)
+    cli("leaderboard", tmp_path)
+    tab = browser.new_page()
+    tab.goto((tmp_path / "index.html").as_uri() + "#crops3d_pheno4d")
+    expect(tab.locator(".reported")).to_contain_text("36.9")
+    expect(tab.get_by_role("tabpanel")).to_contain_text("tent with plain: It needs batch norm.")
+    tab.close()
+
+
 def test_by_keyboard_on_a_phone_in_the_dark(page):
     page.set_viewport_size({"width": 360, "height": 700})
     background = "getComputedStyle(document.body).backgroundColor"
@@ -78,7 +90,6 @@ def test_by_keyboard_on_a_phone_in_the_dark(page):
         MARKUP,
         "Recommended, unverified: shot",
         "Mean ± standard deviation",
-        "Reported in the paper",
         "What helps",
     ):
         page.keyboard.press("ArrowRight")

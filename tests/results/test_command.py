@@ -10,6 +10,7 @@ from msgspec import structs
 
 from da3d_bench.escaping import latex
 from da3d_bench.results.record import write_record
+from da3d_bench.results.skips import Skip, write_skip
 from tests.results.factory import INFO, make_record, save, seeds_of
 
 PAGES = ("README.md", "index.html", "leaderboard.csv", "leaderboard.tex")
@@ -52,7 +53,7 @@ def test_somebody_elses_file_is_never_replaced(tmp_path, cli, name):
     assert result.exit_code == 1
     assert "--out" in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir() if path.is_file()] == ["My notes"]
-    (tmp_path / name).unlink()
+    assert cli("leaderboard", tmp_path, "--force").exit_code == 0
     assert [cli("leaderboard", tmp_path).exit_code for _ in range(2)] == [0, 0]
 
 
@@ -79,6 +80,37 @@ def test_the_papers_figures_stand_only_beside_its_task(tmp_path, cli):
     assert section.startswith("crops3d_pheno4d")
     assert "not measured here" in section
     assert "36.9" not in (tmp_path / "leaderboard.csv").read_text()
+
+
+def test_other_boards_say_nothing_of_the_paper(tmp_path, cli):
+    assert "Fatima" not in cli("leaderboard", save(RECORDS, tmp_path)).stdout
+    assert not any(b"Fatima" in content for content in pages_in(tmp_path).values())
+
+
+def test_a_skipped_pair_is_shown_and_copied_until_it_has_run(tmp_path, cli):
+    runs, board = save(RECORDS, tmp_path / "runs"), tmp_path / "board"
+    write_skip(Skip("garden", "plain", "tent", "No batch norm."), runs)
+    write_skip(Skip("shed", "plain", "adabn", "Nothing to adapt."), runs)
+
+    def showing(reason):
+        printed = cli("leaderboard", board, "--add", runs).output
+        pages = [(board / name).read_text() for name in ("README.md", "index.html")]
+        return [reason in text for text in (printed, *pages)]
+
+    assert showing("tent with plain: No batch norm.") == [True] * 3
+    save([make_record("tent", backbone="plain")], runs)
+    assert showing("No batch norm.") == [False] * 3
+    assert showing("Skipped on shed: adabn with plain: Nothing to adapt.") == [True] * 3
+
+
+def test_add_keeps_a_file_that_it_cannot_read(tmp_path, cli):
+    add = ("leaderboard", tmp_path / "board", "--add", save(RECORDS, tmp_path / "runs"))
+    cli(*add)
+    file = next((tmp_path / "board").rglob("record.json"))
+    file.write_text('{"schema": 99}')
+    assert "--force" in cli(*add).stderr
+    assert file.read_text() == '{"schema": 99}'
+    assert cli(*add, "--force").stderr.strip().endswith(": 1")
 
 
 def test_chosen_tasks_alone_are_shown_and_averaged(tmp_path, cli):

@@ -12,9 +12,9 @@ VARIED = [make_record("dann", seed, right) for seed, right in enumerate((0.5, 0.
 PUBLISHED = [Cited("GAST", "", "Zou 2021", {"garden": (0.5, None), "field": (0.625, 0.005)})]
 
 
-def sheet_of(records, **layout):
-    (sheet,) = paper_sheets(build_board(as_runs(records)), Layout(**layout))
-    return sheet
+def table_of(records, **layout):
+    (table,) = paper_sheets(build_board(as_runs(records)), Layout(**layout))
+    return table
 
 
 def test_a_row_with_a_missing_task_has_no_average_or_rank():
@@ -23,32 +23,32 @@ def test_a_row_with_a_missing_task_has_no_average_or_rank():
     records += seeds_of("edited", 1.0) + seeds_of(
         "edited", 1.0, task="field", code=Code(1, "m2", "b1")
     )
-    sheet = sheet_of(records, cited=PUBLISHED)
-    assert sheet.header == ["#", "backbone", "method", "field", "garden", "average"]
-    assert sheet.rows[:4] == [
+    table = table_of(records, cited=PUBLISHED)
+    assert table.header == ["#", "backbone", "method", "field", "garden", "average"]
+    assert table.rows[:4] == [
         ["1", "pointnet", "dann", "80.0 ± 0.0", "60.0 ± 10.0", "70.0"],
         ["", "pointnet", "edited", "100.0 ± 0.0", "100.0 ± 0.0", "code differs"],
         ["", "pointnet", "partial", "", "100.0 ± 0.0", ""],
         ["", "pointnet", "short", "100.0†", "100.0 ± 0.0", ""],
     ]
-    assert sheet.sections == {4: "References", 6: "Cited, not measured here"}
-    assert sheet.rows[6] == ["", "", "GAST (Zou 2021)", "62.5 ± 0.5", "50.0", "56.2"]
+    assert table.sections == {4: "References", 6: "Cited, not measured here"}
+    assert table.rows[6] == ["", "", "GAST (Zou 2021)", "62.5 ± 0.5", "50.0", "56.2"]
 
 
 def test_development_tasks_are_marked_and_not_averaged():
     info = structs.replace(INFO, development=True, caveat="toy")
-    sheet = sheet_of(VARIED + seeds_of("dann", 1.0, task="dev", task_info=info))
-    assert sheet.header[4] == "dev (toy; development task)"
-    assert sheet.rows[0][-1] == "60.0"
+    table = table_of(VARIED + seeds_of("dann", 1.0, task="dev", task_info=info))
+    assert table.header[4] == "dev (toy; development task)"
+    assert table.rows[0][-1] == "60.0"
 
 
 def test_metric_and_split_can_be_chosen():
     metrics = {"target_test": scores_of(1.0, [0, 1]), "target_train": scores_of([1, 0], [0, 1])}
-    sheet = sheet_of(
+    table = table_of(
         seeds_of("dann", 1.0, metrics=metrics), metric="macro_f1", split="target_train"
     )
-    assert sheet.title.startswith("Macro F1 (%) on target_train")
-    assert sheet.rows[0][-1] == "33.3"
+    assert table.title.startswith("Macro F1 (%) on target_train")
+    assert table.rows[0][-1] == "33.3"
 
 
 @pytest.mark.parametrize(
@@ -83,4 +83,4 @@ def test_cited_rows_as_people_save_them(tmp_path, text):
 def test_unclear_cited_rows_are_refused(tmp_path, text, message):
     (tmp_path / "cited.csv").write_text(text)
     with pytest.raises(Da3dError, match=message):
-        sheet_of(VARIED, cited=read_cited(tmp_path / "cited.csv"))
+        table_of(VARIED, cited=read_cited(tmp_path / "cited.csv"))

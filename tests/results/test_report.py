@@ -4,9 +4,9 @@ from msgspec import structs
 
 from da3d_bench.results.outputs import write_outputs
 from da3d_bench.results.record import EVALUATED_SPLITS, write_record
-from da3d_bench.results.report.analysis import Subject, proxy_a_distance, reliability
-from da3d_bench.results.report.outcome import by_age, by_plant
+from da3d_bench.results.report.analysis import ReportedRun, proxy_a_distance, reliability
 from da3d_bench.results.report.page import SECTIONS
+from da3d_bench.results.report.predictions import by_age, by_plant
 from tests.results.factory import (
     INFO,
     failed_record,
@@ -58,10 +58,13 @@ def test_somebody_elses_file_is_never_replaced(tmp_path, cli, name):
     (tmp_path / name).write_text("Mine")
     assert cli("report", tmp_path / "run", "--out", tmp_path).exit_code == 1
     assert (tmp_path / name).read_text() == "Mine"
+    if name == "figures/losses.pdf":
+        assert cli("report", tmp_path / "run", "--out", tmp_path, "--force").exit_code == 0
+        assert (tmp_path / name).read_bytes().startswith(b"%PDF")
 
 
 def test_accuracy_by_plant_and_by_age():
-    run = Subject(make_record(), OUTPUTS)
+    run = ReportedRun(make_record(), OUTPUTS)
     (plot,) = by_plant(run).axes
     names = [tick.get_text() for tick in plot.get_yticklabels()]
     widths = [bar.get_width() for bar in plot.patches]

@@ -2,12 +2,10 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.statistics_check import WORLDS, simulate
-from da3d_bench.results.statistics import holm, signed_rank_test, uncertainty
+from da3d_bench.results.statistics import holm, uncertainty
 
 
 def spread_of(values):
@@ -62,20 +60,6 @@ def test_intervals_are_narrow_enough_to_be_of_use():
     found = simulate(WORLDS["steady runs"], 7, 9, 1000)
     assert found["gain ±"] < 0.11
     assert found["power for 10 points"] > 0.45
-
-
-@given(st.lists(st.integers(-4, 4), min_size=2, max_size=7).filter(any))
-def test_signed_ranks_agree_with_scipy_under_ties_and_zeros(values):
-    expected = stats.wilcoxon(values, method=stats.PermutationMethod()).pvalue
-    p, least = signed_rank_test(np.array(values) / 10)
-    assert p == pytest.approx(expected)
-    assert least == min(1, 2 / 2 ** np.count_nonzero(values))
-
-
-@pytest.mark.parametrize("plants", [40, 200])
-def test_signed_ranks_agree_with_scipy_on_many_plants(plants):
-    values = np.random.default_rng(0).normal(0.2, 1, plants)
-    assert signed_rank_test(values)[0] == pytest.approx(stats.wilcoxon(values).pvalue)
 
 
 def test_holm():

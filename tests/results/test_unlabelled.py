@@ -1,5 +1,6 @@
 import pytest
 
+from da3d_bench.plugin.registry import registry
 from da3d_bench.results.unlabelled import recommend
 from tests.results.factory import unlabelled_run
 
@@ -7,6 +8,8 @@ PLUGIN = """
 from da3d_bench.plugin import Selector, hookimpl
 
 class Seconds(Selector):
+    rewards_collapse = True
+
     def score(self, predictions):
         return predictions.target_logits.argmax(axis=1).mean()
 
@@ -35,6 +38,13 @@ def test_agreement_shares_and_order(runs):
         ("left", 0.625, [0.75, 0.25]),
         ("collapsed", pytest.approx(0.5), [1.0, 0.0]),
     ]
+
+
+def test_a_selector_that_says_it_rewards_collapse_has_no_vote(tmp_path, plugins):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    registry().add_file(tmp_path / "mine.py")
+    runs = [unlabelled_run(tmp_path, "a", [0, 1], {"seconds": 1.0, "snd": 1.0, "gone": 1.0})]
+    assert recommend(runs).criteria == ["gone"]
 
 
 def test_a_named_selector_decides_but_never_for_a_collapsed_run(runs):

@@ -29,8 +29,9 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     "--add",
     type=_FOLDER,
     metavar="RUNS_DIR",
-    help="First copy these runs' records, and nothing else, to RESULTS_DIR/records.",
+    help="First copy only these runs' records and skipped pairs to RESULTS_DIR/records.",
 )
+@click.option("--force", is_flag=True, help="Replace files that this command did not write.")
 @plugin_option
 def command(
     results_dir: Path,
@@ -42,6 +43,7 @@ def command(
     split: str | None,
     cited: Path | None,
     add: Path | None,
+    force: bool,
     plugins: tuple[str, ...],
 ) -> None:
     """Rank the runs under RESULTS_DIR (default: runs).
@@ -62,7 +64,7 @@ def command(
     out = out or results_dir
     with collector_paused():
         if add:
-            copied, problems = publish.add_records(add, results_dir)
+            copied, problems = publish.add_records(add, results_dir, force)
             for problem in problems:
                 console.note(printable(problem))
             console.note(f"New records in {results_dir / publish.RECORDS_FOLDER}: {copied:,}")
@@ -71,8 +73,8 @@ def command(
         pages = publish.render_pages(board, results_dir, papers)
         terminal.print_board(board, regret)
         if metric or split or cited or tasks[1:]:
-            for sheet in papers:
-                terminal.print_sheet(sheet)
+            for table in papers:
+                terminal.print_part(table)
         del board  # or the collector would scan every record on resuming
-    publish.write_pages(pages, out)
+    publish.write_pages(pages, out, force)
     console.out.print(f"Wrote {out / 'index.html'}, with Markdown, CSV and LaTeX.", soft_wrap=True)

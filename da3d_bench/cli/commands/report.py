@@ -11,7 +11,8 @@ import click
     type=click.Path(path_type=Path, file_okay=False),
     help="Where the page and its figures go.  [default: RUN_DIR/report]",
 )
-def command(run_dir: Path, other_run_dir: Path | None, out: Path | None) -> None:
+@click.option("--force", is_flag=True, help="Replace files that this command did not write.")
+def command(run_dir: Path, other_run_dir: Path | None, out: Path | None, force: bool) -> None:
     """Diagnose a run, or show two side by side.
 
     Writes one self-contained page, and each of its figures as PDF and PNG.
@@ -20,5 +21,5 @@ def command(run_dir: Path, other_run_dir: Path | None, out: Path | None) -> None
     from da3d_bench.results.report.page import write_report
 
     with console.progress_bars() as progress:
-        page = write_report([run_dir, *filter(None, [other_run_dir])], out, progress)
+        page = write_report([run_dir, *filter(None, [other_run_dir])], out, progress, force)
     console.out.print(f"Wrote {page}, and its figures in {page.parent / 'figures'}", soft_wrap=True)

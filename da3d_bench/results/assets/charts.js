@@ -26,19 +26,19 @@ function switchable(title, name, choices, draw) {
   return el("section.card", {}, el("div.spread", {}, el("h3", {}, title), control), body);
 }
 
-function forest(table, rows) {
+function forest(ranking, rows) {
   const baselines = distinct(rows.flatMap((row) => Object.keys(row.gains))).sort().reverse();
   if (!baselines.length) return card("What helps", muted("A gain needs source_only and another method on one backbone."));
   return switchable("What helps", "Baseline", baselines.map((b) => [b, `over ${b}`]), (baseline) => {
     const compared = rows.filter((row) => row.gains[baseline]);
     const ends = ({ mean, margin }) => [mean - margin, mean + margin];
-    const extent = (row) => (row.counted < 3 ? row.gains[baseline].mean : ends(row.gains[baseline]));
+    const extent = (row) => (row.seeds < 3 ? row.gains[baseline].mean : ends(row.gains[baseline]));
     const place = axis([0, ...compared.flatMap(extent)], [-100, 100]);
     const tree = (row) => {
       const gain = row.gains[baseline];
       const zero = el("i.zero", { style: `left:${place(0)}%` });
       const tone = row.reference ? "" : verdictTone(gain.verdict);
-      return el(`button.tree.${tone}`, { onclick: () => showDetails(table, row) },
+      return el(`button.tree.${tone}`, { onclick: () => showDetails(ranking, row) },
         el(row.reference ? "span.muted" : "span", {}, label(row)),
         whisker(place, gain.mean, gain.margin === null ? null : ends(gain), zero),
         el("span", {}, gain.text));
@@ -57,7 +57,7 @@ function forest(table, rows) {
   });
 }
 
-function heatMap(table, rows) {
+function heatMap(ranking, rows) {
   const backbones = distinct(rows.map((row) => row.backbone));
   const scores = rows.filter((row) => row.score !== null).map((row) => row.score);
   const low = Math.min(...scores);
@@ -68,7 +68,7 @@ function heatMap(table, rows) {
     const style = `--heat:${row.score === null ? 0 : (100 * (row.score - low)) / span}%`;
     const text = row.score === null ? "failed" : fixed(row.score) + (unranked(row) ? "†" : "");
     const name = `${fullName(row)}: ${text}`;
-    return el("button", { style, "aria-label": name, onclick: () => showDetails(table, row) }, text);
+    return el("button", { style, "aria-label": name, onclick: () => showDetails(ranking, row) }, text);
   };
   const lines = distinct([...rows].sort((a, b) => a.reference - b.reference).map(label)).map((name) => {
     const own = rows.filter((row) => label(row) === name);
@@ -78,14 +78,14 @@ function heatMap(table, rows) {
   });
   const head = el("tr", {}, el("td"), backbones.map((name) => el("th", { scope: "col" }, name)));
   return card("Backbone × method",
-    muted([`Mean ${table.metric} (%).`, rows.some(unranked) && " † No complete round of seeds."]),
+    muted([`Mean ${ranking.headings.score} (%).`, rows.some(unranked) && " † No complete round of seeds."]),
     scroller(el("table.heat", {}, head, lines)));
 }
 
-function costChart(table, rows) {
+function costChart(ranking, rows) {
   const timed = rows.filter((row) => row.seconds && row.parameters);
   if (!timed.length) return null;
-  const backbones = distinct(table.rows.map((row) => row.backbone));
+  const backbones = distinct(ranking.rows.map((row) => row.backbone));
   const hue = (backbone) => `--hue:${HUES[backbones.indexOf(backbone) % HUES.length]}`;
   const compact = new Intl.NumberFormat("en", { notation: "compact" });
   const machines = distinct(timed.map((row) => row.hardware));
@@ -111,7 +111,7 @@ function costChart(table, rows) {
       [...timed].sort((a, b) => b.reference - a.reference).map((row) => el(row.reference ? "button.point.hollow" : "button.point", {
         style: `${at(row)};${hue(row.backbone)}`,
         title: `${fullName(row)}: ${fixed(row.score)}%, ${compact.format(row[cost])} ${cost}`,
-        onclick: () => showDetails(table, row),
+        onclick: () => showDetails(ranking, row),
       })),
       legible.map((row) => el("span.tag", { style: at(row) }, row.method)));
     const keys = distinct(timed.map((row) => row.backbone)).map((name) =>

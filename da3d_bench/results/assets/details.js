@@ -1,5 +1,5 @@
-function confusionMatrix(table, matrix) {
-  const names = table.classes.slice(0, matrix.length);
+function confusionMatrix(ranking, matrix) {
+  const names = ranking.classes.slice(0, matrix.length);
   const lines = matrix.map((counts, n) => {
     const total = counts.reduce((a, b) => a + b) || 1;
     const tiles = counts.map((count) =>
@@ -11,7 +11,7 @@ function confusionMatrix(table, matrix) {
 }
 
 function reproduction(row) {
-  const runs = row.seeds.map((run) => `${row.commands[run.command]} --seed ${run.seed}`);
+  const runs = row.runs.map((run) => `${row.commands[run.command]} --seed ${run.seed}`);
   const text = [...runs, ...board.afterwards].join("\n");
   const block = el("pre", {}, text);
   const copy = () => {
@@ -26,39 +26,36 @@ function reproduction(row) {
   ];
 }
 
-function showDetails(table, row) {
+function showDetails(ranking, row) {
   const dialog = byId("details");
   const percent = (value) => value !== null && `${fixed(value)}%`;
-  const range = row.interval ? `95% interval ${row.interval.map(fixed).join(" to ")}` : "no interval";
+  const interval = range(row) ? `95% interval ${range(row).map(fixed).join(" to ")}` : "no interval";
   const facts = definitions([
-    [table.metric, row.score !== null && [el("b", {}, percent(row.score)), `, ${range}`]],
-    [table.otherMetric, percent(row.other)],
-    ["macro F1", percent(row.f1)],
-    ["on target_train", percent(row.transductive)],
-    ["on source_val", percent(row.source)],
-    ["gap closed", row.gapClosed !== null && `${row.gapClosed.toFixed(0)}% of the way to target_supervised`],
+    [ranking.headings.score, row.score !== null && [el("b", {}, percent(row.score)), `, ${interval}`]],
+    ...[...ranking.sideMetrics, "target_train", "source_val"].map((key) => [ranking.headings[key], percent(row[key])]),
+    ["gap closed", row.gap_closed !== null && `${row.gap_closed.toFixed(0)}% of the way to target_supervised`],
     ["cost", row.seconds && `${row.seconds} s on ${row.hardware}; ${row.parameters?.toLocaleString("en")} parameters`],
     ["oracle", row.oracle !== null && el("i.muted", {}, `${percent(row.oracle)}, chosen with test labels`)],
   ]);
   const tests = Object.entries(row.gains).map(([baseline, gain]) =>
-    [[baseline, " ", verdictChip(gain.verdict)], gain.text, gain.t, gain.wilcoxon, gain.harm]);
-  const seeds = row.seeds.map((run) =>
+    [[baseline, " ", verdictChip(gain.verdict)], gain.text, gain.t, gain.harm]);
+  const seeds = row.runs.map((run) =>
     [[run.seed, run.note && el("div.note", {}, run.note)], run.fold, run.step, run.score]);
   dialog.replaceChildren(el("div", {},
     el("div.spread", {},
       el("h2", { id: "details-title" }, fullName(row)),
       el("button.button", { onclick: () => dialog.close() }, "Close")),
-    el("p.title", {}, table.name, [...table.caveats, ...row.flags].map((text) => chip(text, "warn"))),
+    el("p.title", {}, ranking.name, [...ranking.caveats, ...row.flags].map((text) => chip(text, "warn"))),
     el("dl", {}, facts),
     tests.length > 0 && [
       el("h3", {}, "Paired tests, with Holm's correction"),
-      plainTable({ header: ["against", "gain", "p, t test", "p, Wilcoxon", "seeds harmed"], rows: tests }),
+      plainTable({ header: ["against", "gain", "p, t test", "seeds harmed"], rows: tests }),
     ],
     el("div.columns", {},
       el("div", {}, el("h3", {}, "Seeds"),
-        plainTable({ header: ["seed", "fold", "step", table.metric], rows: seeds })),
+        plainTable({ header: ["seed", "fold", "step", ranking.headings.score], rows: seeds })),
       row.confusion.length > 0 && el("div", {}, el("h3", {}, "Confusion matrix, summed over seeds"),
-        confusionMatrix(table, row.confusion))),
+        confusionMatrix(ranking, row.confusion))),
     reproduction(row)));
   dialog.showModal();
 }

@@ -2,6 +2,7 @@ const byId = (id) => document.getElementById(id);
 const fixed = (value) => (value === null || value === undefined ? "" : value.toFixed(1));
 const label = (row) => (row.options ? `${row.method} [${row.options}]` : row.method);
 const fullName = (row) => (row.backbone ? `${label(row)} on ${row.backbone}` : label(row));
+const range = (row) => (row.low === null ? null : [row.low, row.high]);
 const distinct = (values) => [...new Set(values)];
 
 // Children become text nodes, so no name is ever parsed as markup.
@@ -17,7 +18,6 @@ function el(selector, attributes = {}, ...children) {
   return node;
 }
 
-const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
 const muted = (text) => el("p.muted", {}, text);
 const notes = (texts) => texts.map((text) => el("p.note", {}, text));
 const chip = (text, tone = "") => el(`span.chip.${tone}`, {}, text);
@@ -44,9 +44,14 @@ function plainTable({ header, rows, text_columns = 1, sections = {} }) {
   return scroller(el("table", {}, el("thead", {}, line("th", header)), el("tbody", {}, body)));
 }
 
-function sheetCard(sheet) {
-  const node = card(sheet.title, plainTable(sheet), sheet.notes.map(muted));
-  node.classList.add("sheet");
-  node.classList.toggle("reported", sheet.reported);
+function tableCard(table) {
+  const node = card(table.title, plainTable(table), table.notes.map(muted));
+  node.classList.add("figures");
+  return node;
+}
+
+function publishedCard(table) {
+  const node = tableCard(table);
+  node.classList.add("reported");
   return node;
 }

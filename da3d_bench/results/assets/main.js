@@ -1,40 +1,36 @@
 const board = JSON.parse(byId("data").textContent);
 
-function provenance(table) {
-  const domains = Object.entries(table.domains).map(([side, data]) => [side, [
+function provenance(ranking) {
+  const domains = Object.entries(ranking.domains).map(([side, data]) => [side, [
     el("b", {}, data.dataset),
     `: ${data.scans.toLocaleString("en")} scans of ${data.plants.toLocaleString("en")} plants`,
     el("div.muted", {}, data.citation),
     el("div.muted", {}, `Licence: ${data.licence || "not stated"}`),
-    el("div.muted", {}, `Fingerprint: ${table.fingerprints[side]}`),
+    el("div.muted", {}, `Fingerprint: ${ranking.fingerprints[side]}`),
   ]]);
-  const classes = ["Classes", table.classes.slice(0, -1).join(", ")];
+  const classes = ["Classes", ranking.classes.slice(0, -1).join(", ")];
   return card("Where the data comes from", el("dl", {}, definitions([...domains, classes])));
 }
 
-function taskPanel(table) {
+function taskPanel(ranking) {
   const hero = el("div.hero", {},
     el("div", {},
-      el("div.title", {}, el("h2", {}, table.name), table.caveats.map((text) => chip(text, "warn"))),
-      el("p", { style: "color:var(--muted)" }, table.summary),
-      table.findings.length > 0 && el("div.findings", {}, table.findings.map((text) => el("p", {}, text)))),
-    table.picture && el("img", { src: table.picture, alt: `Source and target clouds of ${table.name}` }));
-  if (!table.rows.length) {
-    return [hero, muted(table.terms), notes(table.notes), table.sheets.map(sheetCard), provenance(table)];
+      el("div.title", {}, el("h2", {}, ranking.name), ranking.caveats.map((text) => chip(text, "warn"))),
+      el("p", { style: "color:var(--muted)" }, ranking.summary),
+      ranking.findings.length > 0 && el("div.findings", {}, ranking.findings.map((text) => el("p", {}, text)))),
+    ranking.picture && el("img", { src: ranking.picture, alt: `Source and target clouds of ${ranking.name}` }));
+  if (!ranking.rows.length) {
+    return [hero, muted(ranking.terms), notes(ranking.notes), ranking.sideTables.map(tableCard),
+      ranking.published.map(publishedCard), provenance(ranking)];
   }
-  const sheets = table.sheets.filter((sheet) => !sheet.reported).map(sheetCard);
-  const rest = el("div.columns", {}, [...sheets, provenance(table)].map((node) => el("div", {}, node)));
-  return [hero, ranking(table), rest];
+  const tables = ranking.sideTables.map(tableCard);
+  const rest = el("div.columns", {}, [...tables, provenance(ranking)].map((node) => el("div", {}, node)));
+  return [hero, rankedRows(ranking), rest];
 }
 
-const pages = board.tables.map((table) => ({ ...table, draw: () => taskPanel(table) }));
+const pages = board.rankings.map((ranking) => ({ ...ranking, draw: () => taskPanel(ranking) }));
 if (board.papers.length) {
-  pages.push({ anchor: "all-tasks", name: "All tasks", caveats: [], draw: () => board.papers.map(sheetCard) });
-}
-if (board.notRun) {
-  const { task, notice, sheet } = board.notRun;
-  const draw = () => [el("h2", {}, task), el("div.findings", {}, el("p", {}, withCode(notice))), sheetCard(sheet)];
-  pages.push({ anchor: task, name: task, caveats: ["not run: the paper's figures"], draw });
+  pages.push({ anchor: "all-tasks", name: "All tasks", caveats: [], draw: () => board.papers.map(tableCard) });
 }
 
 const tabs = pages.map((page, n) =>
@@ -64,7 +60,7 @@ function goTo(chosen) {
 // Without an address, the page opens on the reported task that has the most rows.
 function showAddressed() {
   const addressed = pages.findIndex((page) => `#${encodeURIComponent(page.anchor)}` === location.hash);
-  const sizes = board.tables.map((table) => table.rows.length + (table.development ? 0 : 1e6));
+  const sizes = board.rankings.map((ranking) => ranking.rows.length + (ranking.development ? 0 : 1e6));
   if (pages.length) show(addressed >= 0 ? addressed : sizes.indexOf(Math.max(...sizes)));
 }
 

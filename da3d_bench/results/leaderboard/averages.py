@@ -1,17 +1,19 @@
 """Gains in the average over several tasks, with intervals that allow for shared plants."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 
 from da3d_bench.results.leaderboard import wording
-from da3d_bench.results.leaderboard.board import Table
-from da3d_bench.results.leaderboard.cells import BASELINE, grouped
+from da3d_bench.results.leaderboard.board import Ranking
+from da3d_bench.results.leaderboard.columns import Column, pick, tabulate
+from da3d_bench.results.leaderboard.groups import BASELINE, grouped
 from da3d_bench.results.leaderboard.paired import Comparison, Contrast, Rivals, Units
-from da3d_bench.results.leaderboard.rows import Row, add_gains, add_gaps
-from da3d_bench.results.leaderboard.sheets import Sheet
+from da3d_bench.results.leaderboard.standings import Standing, add_gains, add_gaps
 from da3d_bench.results.leaderboard.verdicts import Gain, tested
+from da3d_bench.results.table import Table
 
 _NOTE = (
     f"Points over {BASELINE}, and against the backbone's best method, ± half the 95% interval. "
@@ -20,11 +22,11 @@ _NOTE = (
 
 
 class Tasks(Comparison):
-    """Compares lines, each of which has a cell in every table and goes by its first."""
+    """Compares lines, each of which has a group in every ranking and goes by its first."""
 
-    def __init__(self, tables: list[Table], lines: list[Sequence[Row]]) -> None:
-        self._cells = {line[0].cell: [row.cell for row in line] for line in lines}
-        self._plants = [table.plants for table in tables if table.plants]
+    def __init__(self, rankings: list[Ranking], lines: list[Sequence[Standing]]) -> None:
+        self._groups = {line[0].cell: [row.cell for row in line] for line in lines}
+        self._plants = [ranking.plants for ranking in rankings if ranking.plants]
         each = [plants.units for plants in self._plants]
         names = np.concatenate([units.plants for units in each])
         classes = [units.classes * len(each) + task for task, units in enumerate(each)]
@@ -38,7 +40,7 @@ class Tasks(Comparison):
     def contrast(self, rivals: list[Rivals]) -> Contrast:
         """A run is one seed's runs of all tasks, so only the rounds that all of them have count."""
         each = [
-            plants.contrast([(self._cells[a][task], self._cells[b][task]) for a, b in rivals])
+            plants.contrast([(self._groups[a][task], self._groups[b][task]) for a, b in rivals])
             for task, plants in enumerate(self._plants)
         ]
         by_run = [
@@ -54,32 +56,28 @@ class Tasks(Comparison):
         return Contrast(values, weights * shared[..., None] / len(each), by_run)
 
 
-def gains_sheet(tables: list[Table], lines: list[Sequence[Row]], terms: str) -> Sheet:
-    """`lines` have a complete round in every table, and come best first."""
-    tasks = Tasks(tables, lines)
-    rows = [Row(line[0].cell, fmean(row.cell.score for row in line)) for line in lines]
+def gains_table(rankings: list[Ranking], lines: list[Sequence[Standing]], terms: str) -> Table:
+    """`lines` have a complete round in every ranking, and come best first."""
+    tasks = Tasks(rankings, lines)
+    rows = [Standing(line[0].cell, fmean(row.cell.score for row in line)) for line in lines]
     add_gains(rows, BASELINE, tasks)
     add_gaps(rows)
-    body: list[list[str]] = []
-    sections = {}
+    ordered: list[Standing] = []
+    sections, behind = {}, {}
     for backbone, block in grouped(rows, lambda row: row.cell.backbone).items():
-        sections[len(body)] = backbone
-        behind = _behind_best([row for row in block if not row.cell.reference], tasks)
-        body += [
-            [
-                wording.marked_label(row.cell),
-                wording.percent(row.score),
-                wording.gain(row.gains.get(BASELINE)),
-                wording.verdict(row),
-                wording.share(row.gap_closed),
-                wording.gain(behind.get(row)),
-            ]
-            for row in block
-        ]
-    header = ["method", "average", "gain", "verdict", "gap closed", "against the best"]
-    return Sheet(f"Gains in the average: {terms}", header, body, [_NOTE], sections=sections)
+        sections[len(ordered)] = backbone
+        ordered += block
+        behind |= _behind_best([row for row in block if not row.cell.reference], tasks)
+    chosen = [
+        Column("method", lambda row: wording.marked_label(row.cell), is_text=True),
+        Column("average", lambda row: row.score, wording.percent),
+        *pick(rankings[0], "gain", "verdict", "gap_closed"),
+        Column("against the best", behind.get, wording.gain),
+    ]
+    table = tabulate(f"Gains in the average: {terms}", ordered, chosen, _NOTE)
+    return replace(table, sections=sections)
 
 
-def _behind_best(ranked: list[Row], tasks: Tasks) -> dict[Row, Gain]:
+def _behind_best(ranked: list[Standing], tasks: Tasks) -> dict[Standing, Gain]:
     differences = tasks.differences([(row.cell, ranked[0].cell) for row in ranked[1:]])
     return dict(zip(ranked[1:], tested(differences), strict=True))

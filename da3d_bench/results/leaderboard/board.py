@@ -1,21 +1,23 @@
-"""The leaderboard: one table for each task, data and budget."""
+"""The leaderboard: one ranking for each task, data and budget."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from da3d_bench.errors import unknown_name
 from da3d_bench.results.leaderboard import selection
-from da3d_bench.results.leaderboard.cells import (
+from da3d_bench.results.leaderboard.groups import (
+    describe_failure,
     grouped,
-    make_cells,
+    make_groups,
     newest_code,
-    reference_cells,
-    table_key,
+    ranking_key,
+    reference_groups,
 )
 from da3d_bench.results.leaderboard.plants import Plants
-from da3d_bench.results.leaderboard.rows import Row, score_cells
+from da3d_bench.results.leaderboard.standings import Standing, score_groups
 from da3d_bench.results.load import Run
 from da3d_bench.results.record import Record
+from da3d_bench.results.skips import Skip
 from da3d_bench.results.unlabelled import Recommendation, recommend
 from da3d_bench.wording import counted
 
@@ -23,17 +25,19 @@ MOST_RUN_NOTES = 5
 
 
 @dataclass
-class Table:
+class Ranking:
+    """The runs that can be compared with each other, and what they show."""
+
     sample: Record
     """Any one of its records: they share the task, the data and the budget."""
     notes: list[str]
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Standing] = field(default_factory=list)
     plants: Plants | None = None
     regrets: list[selection.Regret] = field(default_factory=list)
     recommendation: Recommendation | None = None
     """Takes the place of the rows where the target gives no test score."""
     distinction: str = ""
-    """What tells it from other tables of the same task."""
+    """What tells it from other rankings of the same task."""
 
     @property
     def name(self) -> str:
@@ -66,13 +70,16 @@ class Table:
 
 @dataclass(frozen=True)
 class Board:
-    tables: list[Table]
+    tables: list[Ranking]
     selector: str | None
     notes: list[str]
 
 
 def build_board(
-    runs: Iterable[Run], selector: str | None = None, problems: Sequence[str] = ()
+    runs: Iterable[Run],
+    selector: str | None = None,
+    problems: Sequence[str] = (),
+    skips: Iterable[Skip] = (),
 ) -> Board:
     """Without a selector, each run stands with the checkpoint that it reported."""
     by_id = {run.record.id: run for run in runs}
@@ -83,62 +90,65 @@ def build_board(
     notes = list(problems)
     if deployed := len(every) - len(records):
         notes.append(f"Left out: {counted(deployed, 'deployment run')}, trained on all the data.")
-    tables = [
-        _table(members, by_id, selector)
-        for _, members in sorted(grouped(records, table_key).items())
+    rankings = [
+        _ranking(members, by_id, selector)
+        for _, members in sorted(grouped(records, ranking_key).items())
     ]
-    _tell_apart(tables)
-    return Board(tables, selector, notes)
+    _tell_apart(rankings)
+    ran = {(record.task, record.backbone, record.method) for record in every}
+    by_task = grouped(rankings, lambda ranking: ranking.sample.task)
+    for skip in skips:
+        if (skip.task, skip.backbone, skip.method) not in ran:
+            note = f"Skipped on {skip.task}: {skip.method} with {skip.backbone}: {skip.reason}"
+            for beside in [ranking.notes for ranking in by_task[skip.task]] or [notes]:
+                beside.append(note)
+    return Board(rankings, selector, notes)
 
 
-def _table(records: list[Record], runs: dict[str, Run], selector: str | None) -> Table:
+def _ranking(records: list[Record], runs: dict[str, Run], selector: str | None) -> Ranking:
     records, notes = newest_code(records)
     from_runs = sorted({note for record in records for note in record.notes})
-    table = Table(records[0], notes + from_runs[:MOST_RUN_NOTES])
+    ranking = Ranking(records[0], notes + from_runs[:MOST_RUN_NOTES])
     if (more := len(from_runs) - MOST_RUN_NOTES) > 0:
-        table.notes.append(f"The records hold {counted(more, 'further note')}.")
+        ranking.notes.append(f"The records hold {counted(more, 'further note')}.")
     done = [record for record in records if record.status == "done"]
     unscored = {record.id for record in done if not record.metrics["target_test"]}
     if done and len(unscored) == len(done):
-        table.recommendation = recommend([runs[record.id] for record in done], selector)
-        table.notes += [_failure(record) for record in records if record.status == "failed"]
-        return table
-    table.notes += [f"Left out: run {id}, which has no test score." for id in sorted(unscored)]
+        ranking.recommendation = recommend([runs[record.id] for record in done], selector)
+        ranking.notes += [describe_failure(r) for r in records if r.status == "failed"]
+        return ranking
+    ranking.notes += [f"Left out: run {id}, which has no test score." for id in sorted(unscored)]
     records = [record for record in records if record.id not in unscored]
 
-    cells = make_cells(records)
-    if repeats := len(records) - sum(len(cell.entries) + len(cell.failed) for cell in cells):
-        table.notes.append(f"Set aside: {counted(repeats, 'run')} repeating another's seed.")
-    table.regrets = selection.regrets(cells)
+    groups = make_groups(records)
+    if repeats := len(records) - sum(len(group.entries) + len(group.failed) for group in groups):
+        ranking.notes.append(f"Set aside: {counted(repeats, 'run')} repeating another's seed.")
+    ranking.regrets = selection.regrets(groups)
     if selector:
-        cells, silent = selection.select(cells, selector)
-        if any(entry.is_subset for cell in cells for entry in cell.entries):
-            table.notes.append("Checkpoints are scored on a fixed subset of the test scans.")
+        groups, silent = selection.select(groups, selector)
+        if any(run.is_subset for group in groups for run in group.entries):
+            ranking.notes.append("Checkpoints are scored on a fixed subset of the test scans.")
         if silent:
-            table.notes.append(
+            ranking.notes.append(
                 f"{selector} gave no score to {counted(silent, 'run')}: the last checkpoint stands."
             )
-    table.rows, table.plants = score_cells(cells + reference_cells(records))
-    return table
+    ranking.rows, ranking.plants = score_groups(groups + reference_groups(records))
+    return ranking
 
 
-def _failure(record: Record) -> str:
-    return f"Failed: {record.method} on {record.backbone}, seed {record.seed}: {record.error}"
-
-
-def _tell_apart(tables: list[Table]) -> None:
+def _tell_apart(rankings: list[Ranking]) -> None:
     describers = (
-        lambda table: table.sample.config.budget,
-        lambda table: f"{table.sample.config.steps:,} steps",
-        lambda table: table.budget,
-        lambda table: f"data {table.sample.data.source[:4]}-{table.sample.data.target[:4]}",
+        lambda ranking: ranking.sample.config.budget,
+        lambda ranking: f"{ranking.sample.config.steps:,} steps",
+        lambda ranking: ranking.budget,
+        lambda ranking: f"data {ranking.sample.data.source[:4]}-{ranking.sample.data.target[:4]}",
     )
-    for namesakes in grouped(tables, lambda table: table.sample.task).values():
+    for namesakes in grouped(rankings, lambda ranking: ranking.sample.task).values():
         if len(namesakes) == 1:
             continue
-        options = [[describe(table) for table in namesakes] for describe in describers]
+        options = [[describe(ranking) for ranking in namesakes] for describe in describers]
         options.append([f"{text}, {data}" for text, data in zip(*options[-2:], strict=True)])
         options.append([f"{text}, no. {n}" for n, text in enumerate(options[2], 1)])
         telling = next(texts for texts in options if len(set(texts)) == len(texts))
-        for table, text in zip(namesakes, telling, strict=True):
-            table.distinction = text
+        for ranking, text in zip(namesakes, telling, strict=True):
+            ranking.distinction = text

@@ -6,27 +6,30 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from da3d_bench.plugin.task import MAIN_TASK
-from da3d_bench.results.leaderboard import sheets, wording
-from da3d_bench.results.leaderboard.board import Board, Table
+from da3d_bench.results.leaderboard import wording
+from da3d_bench.results.leaderboard.board import Board, Ranking
+from da3d_bench.results.leaderboard.columns import Column, columns, side_metrics
 from da3d_bench.results.leaderboard.documents import GENERATED
-from da3d_bench.results.leaderboard.rows import Row
-from da3d_bench.results.leaderboard.sheets import Sheet
+from da3d_bench.results.leaderboard.side_tables import published, regret_tables, side_tables
+from da3d_bench.results.leaderboard.standings import Standing
 from da3d_bench.results.leaderboard.verdicts import Gain
-from da3d_bench.results.scores import METRICS, UNKNOWN
+from da3d_bench.results.scores import UNKNOWN
+from da3d_bench.results.table import Table
 from da3d_bench.results.webpage import data_url, render, script_json
 
-_SCRIPTS = ("dom.js", "charts.js", "details.js", "table.js", "main.js")
+_SCRIPTS = ("dom.js", "charts.js", "details.js", "ranking.js", "main.js")
+_COLUMNS = (
+    *("backbone", "method", "options", "reference", "rank", "near_best", "seeds", "verdict"),
+    *("score", "low", "high", "interval", "target_train", "source_val", "oracle", "gap_closed"),
+)
 
 
-def as_html(board: Board, papers: list[Sheet], folder: Path) -> str:
+def html_file(board: Board, papers: list[Table], folder: Path) -> str:
     pictures = {path.stem: path for path in sorted(folder.glob("*.png"))}
-    not_run = {"task": MAIN_TASK, "notice": sheets.NOT_RUN, "sheet": sheets.TABLE_3}
     selecting = f"da3d-bench leaderboard --selector {shlex.quote(board.selector or '')}"
     data = {
-        "notRun": not_run if sheets.lacks_paper_task(board) else None,
         "afterwards": [selecting] if board.selector else [],
-        "tables": [_table(table, board, pictures) for table in board.tables],
+        "rankings": [_ranking(ranking, board, pictures) for ranking in board.tables],
         "papers": papers,
         "notes": board.notes,
         "legend": wording.LEGEND,
@@ -34,80 +37,71 @@ def as_html(board: Board, papers: list[Sheet], folder: Path) -> str:
     return render("leaderboard.html", generated=GENERATED, data=script_json(data), scripts=_SCRIPTS)
 
 
-def _table(table: Table, board: Board, pictures: dict[str, Path]) -> dict[str, Any]:
-    record, info = table.sample, table.sample.task_info
+def _ranking(ranking: Ranking, board: Board, pictures: dict[str, Path]) -> dict[str, Any]:
+    record, info = ranking.sample, ranking.sample.task_info
     picture = pictures.get(record.task)
-    other = "accuracy" if info.metric != "accuracy" else "balanced_accuracy"
+    every, side = columns(ranking), side_metrics(ranking)
+    shown = {name: every[name] for name in (*_COLUMNS, *side)}
     return {
-        "anchor": re.sub(r"\W+", "-", table.name).strip("-"),
-        "name": table.name,
-        "caveats": table.caveats,
+        "anchor": re.sub(r"\W+", "-", ranking.name).strip("-"),
+        "name": ranking.name,
+        "caveats": ranking.caveats,
         "development": info.development,
         "summary": info.summary,
-        "terms": wording.terms(table, board),
-        "findings": wording.findings(table),
-        "notes": table.notes,
-        "metric": METRICS[info.metric],
-        "otherMetric": METRICS[other],
+        "terms": wording.terms(ranking, board),
+        "findings": wording.findings(ranking),
+        "notes": ranking.notes,
+        "headings": {name: column.heading for name, column in shown.items()},
+        "sideMetrics": side,
         "classes": [*info.classes, UNKNOWN],
         "domains": {"Source": info.source, "Target": info.target},
         "fingerprints": {"Source": record.data.source, "Target": record.data.target},
         "picture": picture and data_url(picture.read_bytes(), "image/png"),
-        "sheets": sheets.side_sheets(table) + sheets.regret_sheets(table),
-        "rows": [_row(row, info.metric, other) for row in table.rows],
+        "sideTables": side_tables(ranking) + regret_tables(ranking),
+        "published": published(ranking),
+        "rows": [_row(row, shown) for row in ranking.rows],
     }
 
 
-def _row(row: Row, metric: str, other: str) -> dict[str, Any]:
-    cell = row.cell
-    trained = [entry.record for entry in cell.counted if cell.backbone]
+def _row(row: Standing, shown: dict[str, Column]) -> dict[str, Any]:
+    group = row.cell
+    trained = [run.record for run in group.counted if group.backbone]
     seconds = [record.timing.total for record in trained if record.timing]
     hardware = {record.environment.hardware for record in trained if record.environment}
-    records = [entry.record for entry in cell.entries] + cell.failed
-    # Under a selector, a cell's seeds may have run with different options.
+    records = [run.record for run in group.entries] + group.failed
+    # Under a selector, a group's seeds may have run with different options.
     keys = [str(record.overrides) for record in records]
     samples = dict(zip(keys, records, strict=True))
     commands = {key: wording.command(record) for key, record in samples.items()}
     places = [list(commands).index(key) for key in keys]
     seeds = [
         {
-            "seed": entry.record.seed,
-            "fold": entry.record.fold,
-            "score": wording.percent(entry.score),
-            "step": entry.step,
-            "note": "collapsed" * (entry in row.collapsed)
-            or "not counted: incomplete round" * (entry not in cell.counted),
+            "seed": run.record.seed,
+            "fold": run.record.fold,
+            "score": wording.percent(run.score),
+            "step": run.step,
+            "note": "collapsed" * (run in row.collapsed)
+            or "not counted: incomplete round" * (run not in group.counted),
         }
-        for entry in cell.entries
+        for run in group.entries
     ]
-    seeds += [{"seed": r.seed, "fold": r.fold, "note": f"failed: {r.error}"} for r in cell.failed]
+    seeds += [{"seed": r.seed, "fold": r.fold, "note": f"failed: {r.error}"} for r in group.failed]
     return {
-        "backbone": cell.backbone,
-        "method": cell.method,
-        "options": cell.options,
-        "reference": cell.reference,
-        "rank": row.rank,
-        "nearBest": row.near_best,
-        "score": _percent(row.score),
-        "interval": row.interval and [_percent(end) for end in row.interval],
-        "intervalText": wording.interval(row),
-        "other": _percent(row.mean(other)),
-        "f1": _percent(row.mean("macro_f1")),
-        "transductive": _percent(row.mean(metric, "target_train")),
-        "source": _percent(row.mean(metric, "source_val")),
-        "oracle": _percent(row.oracle),
-        "gapClosed": _percent(row.gap_closed),
+        **{name: _value(column, row) for name, column in shown.items()},
         "gains": {name: _gain(gain) for name, gain in row.gains.items()},
-        "verdict": wording.verdict(row),
         "flags": wording.flags(row),
-        "counted": len(cell.counted),
         "seconds": round(median(seconds), 1) if seconds else None,
         "parameters": trained[0].parameters if trained else None,
         "hardware": ", ".join(sorted(hardware)),
         "confusion": row.confusion,
-        "seeds": [seed | {"command": place} for seed, place in zip(seeds, places, strict=True)],
+        "runs": [seed | {"command": place} for seed, place in zip(seeds, places, strict=True)],
         "commands": list(commands.values()),
     }
+
+
+def _value(column: Column, row: Standing) -> Any:
+    value = column.value(row)
+    return _percent(value) if isinstance(value, float) else value
 
 
 def _gain(gain: Gain) -> dict[str, Any]:
@@ -116,9 +110,8 @@ def _gain(gain: Gain) -> dict[str, Any]:
         "margin": _percent(gain.margin),
         "text": wording.gain(gain),
         "t": wording.p_value(gain.p_t),
-        "wilcoxon": wording.p_value(gain.p_wilcoxon),
         "verdict": gain.verdict,
-        "harm": f"{gain.harmed}/{gain.pairs}",
+        "harm": wording.harm(gain),
     }
 
 

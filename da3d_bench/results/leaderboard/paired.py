@@ -1,4 +1,4 @@
-"""Differences between two cells, paired by plant."""
+"""Differences between two groups, paired by plant."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from da3d_bench.results.leaderboard.cells import Cell, Entry, complete_rounds, grouped
-from da3d_bench.results.statistics import Uncertainty, plant_means, uncertainty
+from da3d_bench.results.leaderboard.groups import RunGroup, ScoredRun, complete_rounds, grouped
+from da3d_bench.results.statistics import Uncertainty, uncertainty
 
 ROWS_AT_ONCE = 256
 
-Pair = tuple[Entry, Entry]
-Rivals = tuple[Cell, Cell]
+Pair = tuple[ScoredRun, ScoredRun]
+Rivals = tuple[RunGroup, RunGroup]
 
 
 @dataclass(frozen=True)
@@ -43,20 +43,19 @@ class Contrast(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """One cell less another. The margin and the p-values are NaN where there is no estimate."""
+    """One group less another. The margin and the p-values are NaN where there is no estimate."""
 
     mean: float
     margin: float
     p_value: float
     least_p_value: float
     """The p of the largest difference that there can be."""
-    by_plant: np.ndarray
-    """Each tested plant's difference in accuracy, averaged over its seeds."""
+    plants: int
     by_run: list[float]
 
 
 class Comparison(ABC):
-    """The plants that cells are compared on: those of one task, or of several."""
+    """The plants that groups are compared on: those of one task, or of several."""
 
     units: Units
 
@@ -64,7 +63,7 @@ class Comparison(ABC):
     def contrast(self, rivals: list[Rivals]) -> Contrast: ...
 
     def differences(self, rivals: list[Rivals]) -> list[Difference]:
-        """Each first cell less the second. They must have runs that can be `paired`."""
+        """Each first group less the second. They must have runs that can be `paired`."""
         found = []
         for start in range(0, len(rivals), ROWS_AT_ONCE):
             found += self._summarised(self.contrast(rivals[start : start + ROWS_AT_ONCE]))
@@ -74,19 +73,20 @@ class Comparison(ABC):
         values, weights, by_run = contrast
         spread = self.units.spread(values, weights)
         means = np.array(list(map(fmean, by_run)))
-        by_plant = plant_means(values, weights, self.units.plant_starts)
-        columns = (means, spread.margins(), spread.p_values(means), spread.least_p_values())
-        return list(map(Difference, *(column.tolist() for column in columns), by_plant, by_run))
+        by_plant = np.add.reduceat(weights.sum(axis=1), self.units.plant_starts, axis=1)
+        plants = (by_plant > 0).sum(axis=1)
+        columns = (means, spread.margins(), spread.p_values(means), spread.least_p_values(), plants)
+        return list(map(Difference, *(column.tolist() for column in columns), by_run))
 
 
-def paired(ours: Cell, theirs: Cell) -> list[Pair]:
+def paired(ours: RunGroup, theirs: RunGroup) -> list[Pair]:
     """Runs that tested the same plants, of one seed where both have it, in complete rounds."""
-    by_seed = {entry.record.seed: entry for entry in theirs.entries}
+    by_seed = {run.record.seed: run for run in theirs.entries}
     pairs = [(e, by_seed.pop(e.record.seed)) for e in ours.entries if e.record.seed in by_seed]
     if by_seed and len(pairs) < len(ours.entries):
-        taken = {entry for entry, _ in pairs}
-        spare = grouped(by_seed.values(), lambda entry: entry.record.fold)
-        for entry in ours.entries:
-            if entry not in taken and spare[entry.record.fold]:
-                pairs.append((entry, spare[entry.record.fold].pop(0)))
+        taken = {run for run, _ in pairs}
+        spare = grouped(by_seed.values(), lambda run: run.record.fold)
+        for run in ours.entries:
+            if run not in taken and spare[run.record.fold]:
+                pairs.append((run, spare[run.record.fold].pop(0)))
     return complete_rounds(pairs, lambda pair: pair[0].record.fold) or pairs

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.results.leaderboard import wording
-from da3d_bench.results.leaderboard.averages import gains_sheet
-from da3d_bench.results.leaderboard.board import Board, Table
-from da3d_bench.results.leaderboard.cells import grouped
+from da3d_bench.results.leaderboard.averages import gains_table
+from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.cited import Cited, column_name
-from da3d_bench.results.leaderboard.rows import Row
-from da3d_bench.results.leaderboard.sheets import Sheet
+from da3d_bench.results.leaderboard.groups import grouped
+from da3d_bench.results.leaderboard.standings import Standing
 from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS
+from da3d_bench.results.table import Table
 
 _MARKS = {
     "†": "† No complete round of three folds, so it enters no average.",
@@ -43,7 +43,7 @@ class _Line(NamedTuple):
     shortfall: float
     """One less the average, or infinite without one."""
     texts: list[str]
-    averaged: Sequence[Row] = ()
+    averaged: Sequence[Standing] = ()
     """The rows that make its average."""
 
     @property
@@ -51,75 +51,77 @@ class _Line(NamedTuple):
         return not self.reference and self.shortfall < inf
 
 
-def paper_sheets(board: Board, layout: Layout) -> list[Sheet]:
+def paper_sheets(board: Board, layout: Layout) -> list[Table]:
     """Scores, and then paired gains, for each set of tasks that can be averaged."""
-    tables = [table for table in board.tables if table.rows]
-    tasks = {column_name(table.sample.task) for table in tables}
+    rankings = [ranking for ranking in board.tables if ranking.rows]
+    tasks = {column_name(ranking.sample.task) for ranking in rankings}
     if layout.cited and not any(tasks & row.figures.keys() for row in layout.cited):
         raise Da3dError(
             f"No cited column is named after a task here: {', '.join(sorted(tasks))}. Rename them."
         )
     return [
-        sheet
-        for (terms, _), members in grouped(tables, _comparable).items()
+        table
+        for (terms, _), members in grouped(rankings, _comparable).items()
         for name, some in _averages(members)
-        for sheet in _sheets(some, f"{name}{terms}", layout, board)
+        for table in _tables(some, f"{name}{terms}", layout, board)
     ]
 
 
-def _averages(tables: list[Table]) -> list[tuple[str, list[Table]]]:
+def _averages(rankings: list[Ranking]) -> list[tuple[str, list[Ranking]]]:
     """Each family of tasks on its own, since few methods run on every task, and then all."""
-    reported = [tables[column] for column in _averaged_columns(tables)]
+    reported = [rankings[column] for column in _averaged_columns(rankings)]
     families = grouped(reported, _family).values()
     return [
-        (f"{', '.join(table.name for table in family)}; ", family)
+        (f"{', '.join(ranking.name for ranking in family)}; ", family)
         for family in families
         if 1 < len(family) < len(reported)
-    ] + [("", tables)]
+    ] + [("", rankings)]
 
 
-def _family(table: Table) -> tuple[str, str, str, float]:
-    info = table.sample.task_info
+def _family(ranking: Ranking) -> tuple[str, str, str, float]:
+    info = ranking.sample.task_info
     return info.source.dataset, info.target.dataset, info.setting, info.label_noise
 
 
-def _averaged_columns(tables: list[Table]) -> list[int]:
-    columns = list(range(len(tables)))
-    return [n for n in columns if not tables[n].sample.task_info.development] or columns
+def _averaged_columns(rankings: list[Ranking]) -> list[int]:
+    columns = list(range(len(rankings)))
+    return [n for n in columns if not rankings[n].sample.task_info.development] or columns
 
 
-def _comparable(table: Table) -> tuple[str, str]:
+def _comparable(ranking: Ranking) -> tuple[str, str]:
     """Scores under another budget, published protocol or metric cannot be averaged with these."""
-    info = table.sample.task_info
-    return f"{info.protocol} protocol" if info.protocol else table.budget, info.metric
+    info = ranking.sample.task_info
+    return f"{info.protocol} protocol" if info.protocol else ranking.budget, info.metric
 
 
-def _sheets(tables: list[Table], terms: str, layout: Layout, board: Board) -> list[Sheet]:
-    ranking = tables[0].sample.task_info.metric
-    metric = layout.metric or ranking
-    averaged = _averaged_columns(tables)
-    lines: dict[tuple[str, str], list[Row | None]] = defaultdict(lambda: [None] * len(tables))
-    for column, table in enumerate(tables):
-        for row in table.rows:
+def _tables(rankings: list[Ranking], terms: str, layout: Layout, board: Board) -> list[Table]:
+    ranked_by = rankings[0].sample.task_info.metric
+    metric = layout.metric or ranked_by
+    averaged = _averaged_columns(rankings)
+    lines: dict[tuple[str, str], list[Standing | None]] = defaultdict(
+        lambda: [None] * len(rankings)
+    )
+    for column, ranking in enumerate(rankings):
+        for row in ranking.rows:
             lines[row.cell.backbone, wording.label(row.cell)][column] = row
     found = sorted(_line(rows, averaged, metric, layout.split) for rows in lines.values())
     name = (METRICS | OPEN_SET_METRICS)[metric]
     title = f"{name[0].upper()}{name[1:]} (%) on {layout.split}: {terms}"
-    sheets = [_scores_sheet(title, tables, averaged, found, layout.cited, board.selector)]
+    tables = [_scores_table(title, rankings, averaged, found, layout.cited, board.selector)]
     complete = [line.averaged for line in found if line.averaged and line.averaged[0].cell.backbone]
-    if averaged[1:] and complete[1:] and (metric, layout.split) == (ranking, "target_test"):
-        sheets.append(gains_sheet([tables[column] for column in averaged], complete, terms))
-    return sheets
+    if averaged[1:] and complete[1:] and (metric, layout.split) == (ranked_by, "target_test"):
+        tables.append(gains_table([rankings[column] for column in averaged], complete, terms))
+    return tables
 
 
-def _scores_sheet(
+def _scores_table(
     title: str,
-    tables: list[Table],
+    rankings: list[Ranking],
     averaged: list[int],
     found: list[_Line],
     cited: Sequence[Cited],
     selector: str | None,
-) -> Sheet:
+) -> Table:
     ranked = [line.shortfall for line in found if line.ranked]
     body = [
         [str(bisect_left(ranked, line.shortfall) + 1) if line.ranked else "", *line.texts]
@@ -129,41 +131,41 @@ def _scores_sheet(
     sections = {}
     if (contenders := sum(not line.reference for line in found)) < len(found):
         sections[contenders] = "References"
-    if cited_rows := _cited_rows(cited, tables, averaged):
+    if cited_rows := _cited_rows(cited, rankings, averaged):
         sections[len(body)] = "Cited, not measured here"
     notes = [
         "Mean ± standard deviation over seeds. A row that lacks a task has no average or rank."
     ]
     notes += [note for mark, note in _MARKS.items() if any(mark in "".join(r[3:]) for r in body)]
-    if len(averaged) < len(tables):
+    if len(averaged) < len(rankings):
         notes.append("The average leaves out development tasks.")
-    measured = {column_name(table.sample.task) for table in tables}
+    measured = {column_name(ranking.sample.task) for ranking in rankings}
     if cited_rows and (unused := {task for row in cited for task in row.figures} - measured):
         notes.append(f"Cited columns that match no task here: {', '.join(sorted(unused))}.")
     if selector:
         notes.append(f"Checkpoints and options are chosen by {selector}.")
-    header = ["#", "backbone", "method", *(table.title for table in tables), "average"]
-    return Sheet(title, header, body + cited_rows, notes, 3, sections)
+    header = ["#", "backbone", "method", *(ranking.title for ranking in rankings), "average"]
+    return Table(title, header, body + cited_rows, notes, 3, sections)
 
 
-def _line(rows: list[Row | None], averaged: list[int], metric: str, split: str) -> _Line:
+def _line(rows: list[Standing | None], averaged: list[int], metric: str, split: str) -> _Line:
     """One method on one backbone, given its row in each task that has one."""
-    cell = max((row.cell for row in rows if row), key=lambda cell: bool(cell.entries))
-    texts = [_entry(row, row.values(metric, split)) if row else "" for row in rows]
-    texts = [cell.backbone, wording.marked_label(cell), *texts]
+    group = max((row.cell for row in rows if row), key=lambda group: bool(group.entries))
+    texts = [_over_seeds(row, row.values(metric, split)) if row else "" for row in rows]
+    texts = [group.backbone, wording.marked_label(group), *texts]
     complete = [row for n in averaged if (row := rows[n]) and row.cell.rounds]
     means = [mean for row in complete if (mean := row.mean(metric, split)) is not None]
     if len(means) < len(averaged):
-        return _Line(cell.reference, inf, [*texts, ""])
-    if cell.backbone and len({row.cell.entries[0].record.code for row in complete}) > 1:
-        return _Line(cell.reference, inf, [*texts, "code differs"])
+        return _Line(group.reference, inf, [*texts, ""])
+    if group.backbone and len({row.cell.entries[0].record.code for row in complete}) > 1:
+        return _Line(group.reference, inf, [*texts, "code differs"])
     average = fmean(means)
     return _Line(
-        cell.reference, round(1 - average, 6), [*texts, wording.percent(average)], complete
+        group.reference, round(1 - average, 6), [*texts, wording.percent(average)], complete
     )
 
 
-def _entry(row: Row, values: list[float]) -> str:
+def _over_seeds(row: Standing, values: list[float]) -> str:
     if not values:
         return "" if row.cell.entries else "failed"
     mean, deviation = fmean(values), None
@@ -178,11 +180,11 @@ def _figure(mean: float, deviation: float | None) -> str:
 
 
 def _cited_rows(
-    cited: Sequence[Cited], tables: list[Table], averaged: list[int]
+    cited: Sequence[Cited], rankings: list[Ranking], averaged: list[int]
 ) -> list[list[str]]:
     rows = []
     for row in cited:
-        figures = [row.figures.get(column_name(table.sample.task)) for table in tables]
+        figures = [row.figures.get(column_name(ranking.sample.task)) for ranking in rankings]
         means = [figure[0] for column in averaged if (figure := figures[column])]
         average = fmean(means) if len(means) == len(averaged) else None
         texts = [_figure(*figure) if figure else "" for figure in figures]

@@ -1,10 +1,10 @@
-"""A table's runs as accuracies by plant."""
+"""A ranking's runs as accuracies by plant."""
 
 from itertools import chain
 
 import numpy as np
 
-from da3d_bench.results.leaderboard.cells import Cell, Entry
+from da3d_bench.results.leaderboard.groups import RunGroup, ScoredRun
 from da3d_bench.results.leaderboard.paired import (
     ROWS_AT_ONCE,
     Comparison,
@@ -17,29 +17,29 @@ from da3d_bench.results.scores import COLLAPSED_SHARE
 
 
 class Plants(Comparison):
-    """Holds, for each entry, its confusion matrix and each plant's accuracy and weight."""
+    """Holds, for each run, its confusion matrix and each plant's accuracy and weight."""
 
-    def __init__(self, entries: list[Entry]) -> None:
-        info = entries[0].record.task_info
-        self._row = {entry: row for row, entry in enumerate(entries)}
-        tested = [entry.record.splits["target_test"] for entry in entries]
+    def __init__(self, runs: list[ScoredRun]) -> None:
+        info = runs[0].record.task_info
+        self._row = {run: row for row, run in enumerate(runs)}
+        tested = [run.record.splits["target_test"] for run in runs]
         number = {name: n for n, name in enumerate(sorted(set(chain.from_iterable(tested))))}
         numbers = np.array([number[name] for names in tested for name in names])
         offsets = np.cumsum([0, *map(len, tested)])
-        flat = chain.from_iterable(chain.from_iterable(entry.test.counts for entry in entries))
+        flat = chain.from_iterable(chain.from_iterable(run.test.counts for run in runs))
         position, true, given, scans = np.fromiter(flat, np.int64).reshape(-1, 4).T
-        rows = np.repeat(np.arange(len(entries)), [len(entry.test.counts) for entry in entries])
+        rows = np.repeat(np.arange(len(runs)), [len(run.test.counts) for run in runs])
 
         size = max(len(info.classes), true.max() + 1, given.max() + 1)
-        self._confusions = np.zeros((len(entries), size, size), np.int64)
+        self._confusions = np.zeros((len(runs), size, size), np.int64)
         np.add.at(self._confusions, (rows, true, given), scans)
         units, unit = np.unique(
             numbers[offsets[rows] + position] * size + true, return_inverse=True
         )
         self.count = len(np.unique(units // size))
 
-        # The last row stays empty, and pads cells that have fewer runs than others.
-        total, right = np.zeros((2, len(entries) + 1, len(units)))
+        # The last row stays empty, and pads groups that have fewer runs than others.
+        total, right = np.zeros((2, len(runs) + 1, len(units)))
         np.add.at(total, (rows, unit), scans)
         np.add.at(right, (rows, unit), scans * (true == given))
         self._accuracy = right / np.maximum(total, 1)
@@ -54,26 +54,26 @@ class Plants(Comparison):
         shares = (self._confusions / np.maximum(support, 1)[..., None]).sum(axis=1)
         self._collapsed = (present > 1) & (shares.max(axis=1) >= COLLAPSED_SHARE * present)
 
-    def collapsed(self, entry: Entry) -> bool:
+    def collapsed(self, run: ScoredRun) -> bool:
         """Whether nearly all test scans, with the classes weighted equally, got one class."""
-        return bool(self._collapsed[self._row[entry]])
+        return bool(self._collapsed[self._row[run]])
 
-    def confusion(self, entries: list[Entry]) -> list[list[int]]:
-        return self._confusions[[self._row[entry] for entry in entries]].sum(axis=0).tolist()
+    def confusion(self, runs: list[ScoredRun]) -> list[list[int]]:
+        return self._confusions[[self._row[run] for run in runs]].sum(axis=0).tolist()
 
-    def intervals(self, cells: list[Cell]) -> list[tuple[float, float]]:
-        """The 95% interval of each cell's score, or NaNs where there is no estimate."""
+    def intervals(self, groups: list[RunGroup]) -> list[tuple[float, float]]:
+        """The 95% interval of each group's score, or NaNs where there is no estimate."""
         found: list[tuple[float, float]] = []
-        for start in range(0, len(cells), ROWS_AT_ONCE):
-            some = cells[start : start + ROWS_AT_ONCE]
-            rows = self._padded([cell.counted for cell in some])
+        for start in range(0, len(groups), ROWS_AT_ONCE):
+            some = groups[start : start + ROWS_AT_ONCE]
+            rows = self._padded([group.counted for group in some])
             spread = self.units.spread(self._accuracy[rows], self._weights[rows])
-            low, high = spread.intervals(np.array([cell.score for cell in some])).tolist()
+            low, high = spread.intervals(np.array([group.score for group in some])).tolist()
             found += zip(low, high, strict=True)
         return found
 
     def contrast(self, rivals: list[Rivals]) -> Contrast:
-        matches = [paired(*cells) for cells in rivals]
+        matches = [paired(*groups) for groups in rivals]
         ours, theirs = (
             self._padded([[pair[side] for pair in pairs] for pairs in matches]) for side in (0, 1)
         )
@@ -83,8 +83,8 @@ class Plants(Comparison):
             [[a.score - b.score for a, b in pairs] for pairs in matches],
         )
 
-    def _padded(self, lists: list[list[Entry]]) -> np.ndarray:
+    def _padded(self, lists: list[list[ScoredRun]]) -> np.ndarray:
         longest = max(map(len, lists))
         return np.array(
-            [[self._row[e] for e in entries] + [-1] * (longest - len(entries)) for entries in lists]
+            [[self._row[e] for e in runs] + [-1] * (longest - len(runs)) for runs in lists]
         )

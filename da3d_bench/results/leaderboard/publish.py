@@ -6,20 +6,15 @@ from pathlib import Path
 
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.files import write_atomically
+from da3d_bench.results.leaderboard import documents
 from da3d_bench.results.leaderboard.board import Board, build_board
-from da3d_bench.results.leaderboard.documents import (
-    CSV_START,
-    GENERATED,
-    as_csv,
-    as_latex,
-    as_markdown,
-)
-from da3d_bench.results.leaderboard.page import as_html
+from da3d_bench.results.leaderboard.page import html_file
 from da3d_bench.results.leaderboard.selection import selector_names
-from da3d_bench.results.leaderboard.sheets import Sheet
 from da3d_bench.results.load import find_runs
-from da3d_bench.results.record import write_record
+from da3d_bench.results.record import RECORD_FILE, write_record
 from da3d_bench.results.rescoring import rescored
+from da3d_bench.results.skips import find_skips, write_skip
+from da3d_bench.results.table import Table
 from da3d_bench.results.webpage import check_replaceable
 
 RECORDS_FOLDER = "records"
@@ -33,14 +28,17 @@ def read_board(
     A selector scores the outputs of the runs that are older than it, or with `rescore` of all.
     """
     runs, problems = find_runs(folder)
-    if not runs:
+    skips, unread = find_skips(folder)
+    problems += unread
+    if not runs and not skips:
         first = f" {problems[0]}" if problems else " Make some with `da3d-bench run` or `sweep`."
         raise Da3dError(f"There are no usable records under {folder}.{first}")
     if tasks:
-        present = {run.record.task for run in runs}
+        present = {run.record.task for run in runs} | {skip.task for skip in skips}
         if missing := set(tasks) - present:
             raise unknown_name("recorded task", min(missing), present)
         runs = [run for run in runs if run.record.task in tasks]
+        skips = [skip for skip in skips if skip.task in tasks]
     if selector:
         runs = [
             rescored([run], selector)[0]
@@ -50,35 +48,38 @@ def read_board(
         ]
     # Pages travel, so they name a record by its place in the folder.
     prefix = re.compile(rf"(?<![^\s']){re.escape(str(folder / '_')[:-1])}")
-    return build_board(runs, selector, [prefix.sub("", problem) for problem in problems])
+    return build_board(runs, selector, [prefix.sub("", problem) for problem in problems], skips)
 
 
-def render_pages(board: Board, folder: Path, papers: list[Sheet]) -> dict[str, str]:
+def render_pages(board: Board, folder: Path, papers: list[Table]) -> dict[str, str]:
     """Each file's text by its name. `folder` may hold pictures, named after their tasks."""
     return {
-        "index.html": as_html(board, papers, folder),
-        "README.md": as_markdown(board, papers),
-        "leaderboard.csv": as_csv(board),
-        "leaderboard.tex": as_latex(papers),
+        "index.html": html_file(board, papers, folder),
+        "README.md": documents.markdown_file(board, papers),
+        "leaderboard.csv": documents.csv_file(board),
+        "leaderboard.tex": documents.latex_file(papers),
     }
 
 
-def write_pages(pages: dict[str, str], out: Path) -> None:
+def write_pages(pages: dict[str, str], out: Path, force: bool = False) -> None:
     """Writes nothing if one of the names belongs to a file that somebody else made."""
     for name in pages:
-        check_replaceable(out / name, CSV_START if name.endswith(".csv") else GENERATED)
+        mark = documents.CSV_START if name.endswith(".csv") else documents.GENERATED
+        check_replaceable(out / name, mark, force)
     for name, text in pages.items():
         write_atomically(out / name, text)
 
 
-def add_records(source: Path, folder: Path) -> tuple[int, list[str]]:
-    """Copy the records alone, none of which holds a scan, to the board's `records` folder.
+def add_records(source: Path, folder: Path, force: bool = False) -> tuple[int, list[str]]:
+    """Copy the records and the skipped pairs, and so no scan, to the board's `records` folder.
 
-    Gives the number copied, and why any could not be read. A run that is already there stays,
+    Gives the number of records copied, and why any were not. A run that is already there stays,
     unless it had failed.
     """
     runs, problems = find_runs(source)
-    if not runs and not problems:
+    skips, unread = find_skips(source)
+    problems += unread
+    if not (runs or skips or problems):
         raise Da3dError(f"There are no records under {source}. Give the folder of your runs.")
     present = {run.record.id: run for run in find_runs(folder)[0]} if folder.is_dir() else {}
     copied = 0
@@ -88,6 +89,11 @@ def add_records(source: Path, folder: Path) -> tuple[int, list[str]]:
         if record.config.holdout and improves:
             names = (record.task, record.backbone, record.method, f"seed{record.seed}-{record.id}")
             place = Path(RECORDS_FOLDER, *(re.sub(r"[^\w+-]", "_", n)[:64] or "_" for n in names))
+            if (file := folder / place / RECORD_FILE).exists() and not (earlier or force):
+                problems.append(f"{file} is not this run's record. Replace it with --force.")
+                continue
             write_record(record, folder / place)
             copied += 1
+    for skip in skips:
+        write_skip(skip, folder / RECORDS_FOLDER)
     return copied, problems

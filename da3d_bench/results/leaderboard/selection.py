@@ -6,7 +6,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from da3d_bench.results.leaderboard.cells import Cell, Entry, grouped
+from da3d_bench.results.leaderboard.groups import RunGroup, ScoredRun, grouped
 from da3d_bench.results.record import Checkpoint, Record
 
 LAST = "last"
@@ -42,54 +42,58 @@ def best_checkpoint(record: Record, selector: str) -> tuple[float, int] | None:
     return max(scored, default=None)
 
 
-def select(cells: list[Cell], selector: str) -> tuple[list[Cell], int]:
-    """The cells under a selector, and the number of runs that it could not score.
+def select(groups: list[RunGroup], selector: str) -> tuple[list[RunGroup], int]:
+    """The groups under a selector, and the number of runs that it could not score.
 
-    A method's sets of options become one cell, in which each seed has its best-scored choice.
+    A method's sets of options become one group, in which each seed has its best-scored choice.
     """
-    groups = [[cell] for cell in cells] if selector == LAST else _option_sets(cells)
+    option_sets = [[group] for group in groups] if selector == LAST else _option_sets(groups)
     selected, unscored = [], 0
-    for group in groups:
-        entries = []
-        for rivals in _by_seed(group):
+    for option_set in option_sets:
+        runs = []
+        for rivals in _by_seed(option_set):
             chosen = _choose(rivals, selector)
             unscored += chosen is None
             chosen = chosen or _choose(rivals, LAST)
             if chosen and chosen[1].metrics.get("target_test"):
-                entries.append(Entry(chosen[0], chosen[1].metrics, chosen[1].step))
+                runs.append(ScoredRun(chosen[0], chosen[1].metrics, chosen[1].step))
             else:
-                entries.append(rivals[0])
-        options = f"chosen from {len(group)} option sets" if len(group) > 1 else group[0].options
-        failed = [record for cell in group for record in cell.failed]
-        selected.append(replace(group[0], options=options, entries=entries, failed=failed))
+                runs.append(rivals[0])
+        options = (
+            f"chosen from {len(option_set)} option sets"
+            if len(option_set) > 1
+            else option_set[0].options
+        )
+        failed = [record for group in option_set for record in group.failed]
+        selected.append(replace(option_set[0], options=options, entries=runs, failed=failed))
     return selected, unscored
 
 
-def oracle(entry: Entry) -> float:
+def oracle(run: ScoredRun) -> float:
     """The best test score along the run. It is chosen on test labels, so it never ranks."""
-    return max([entry.score, *_curve(entry.record)])
+    return max([run.score, *_curve(run.record)])
 
 
-def regrets(cells: list[Cell]) -> list[Regret]:
+def regrets(groups: list[RunGroup]) -> list[Regret]:
     """Of every stored selector, least first. Reference rows take no part."""
-    cells = [cell for cell in cells if not cell.reference]
-    entries = [entry for cell in cells for entry in cell.entries]
-    curves = {entry: curve for entry in entries if (curve := _curve(entry.record))}
+    groups = [group for group in groups if not group.reference]
+    runs = [run for group in groups for run in group.entries]
+    curves = {run: curve for run in runs if (curve := _curve(run.record))}
     contests = [
         rivals
-        for group in _option_sets(cells)
-        for rivals in _by_seed(group)
-        if len(rivals) > 1 and all(entry in curves for entry in rivals)
+        for option_set in _option_sets(groups)
+        for rivals in _by_seed(option_set)
+        if len(rivals) > 1 and all(run in curves for run in rivals)
     ]
     found = []
-    for selector in selector_names(entry.record for entry in curves):
+    for selector in selector_names(run.record for run in curves):
         picks = {e: pick for e in curves if (pick := best_checkpoint(e.record, selector))}
         alone = [max(curves[e]) - curves[e][position] for e, (_, position) in picks.items()]
         among = []
         for rivals in contests:
-            if scored := [entry for entry in rivals if entry in picks]:
-                winner = max(scored, key=lambda entry: picks[entry])
-                best = max(max(curves[entry]) for entry in rivals)
+            if scored := [run for run in rivals if run in picks]:
+                winner = max(scored, key=lambda run: picks[run])
+                best = max(max(curves[run]) for run in rivals)
                 among.append(best - curves[winner][picks[winner][1]])
         if alone:
             with_options = fmean(among) if among else None
@@ -97,16 +101,16 @@ def regrets(cells: list[Cell]) -> list[Regret]:
     return sorted(found, key=lambda regret: (round(regret.mean, 6), regret.selector))
 
 
-def _option_sets(cells: list[Cell]) -> list[list[Cell]]:
-    return list(grouped(cells, lambda cell: (cell.method, cell.terms)).values())
+def _option_sets(groups: list[RunGroup]) -> list[list[RunGroup]]:
+    return list(grouped(groups, lambda group: (group.method, group.terms)).values())
 
 
-def _by_seed(cells: list[Cell]) -> list[list[Entry]]:
-    by_seed = grouped((e for cell in cells for e in cell.entries), lambda e: e.record.seed)
+def _by_seed(groups: list[RunGroup]) -> list[list[ScoredRun]]:
+    by_seed = grouped((e for group in groups for e in group.entries), lambda e: e.record.seed)
     return [by_seed[seed] for seed in sorted(by_seed)]
 
 
-def _choose(rivals: list[Entry], selector: str) -> tuple[Record, Checkpoint] | None:
+def _choose(rivals: list[ScoredRun], selector: str) -> tuple[Record, Checkpoint] | None:
     """Of rivals that tie, the first wins: it is the one nearest to the default options."""
     picks = [(pick, e.record) for e in rivals if (pick := best_checkpoint(e.record, selector))]
     if not picks:

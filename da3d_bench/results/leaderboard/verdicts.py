@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import isfinite
 
 from da3d_bench.results.leaderboard.paired import Difference
-from da3d_bench.results.statistics import ALPHA, holm, signed_rank_test
+from da3d_bench.results.statistics import ALPHA, holm
 
 TOO_FEW_PLANTS = "too few plants"
 
@@ -16,7 +16,6 @@ class Gain:
     mean: float
     margin: float | None
     p_t: float | str
-    p_wilcoxon: float | str
     verdict: str
     harmed: int
     """The seeds on which the method scored below the baseline."""
@@ -25,32 +24,23 @@ class Gain:
 
 def tested(family: list[Difference]) -> list[Gain]:
     """The differences with their verdicts, corrected for being tested together."""
-    several = [len(difference.by_run) > 1 for difference in family]
-    tests = max(1, sum(several))
-    signed_ranks = [signed_rank_test(difference.by_plant) for difference in family]
-    t_values = holm([difference.p_value for difference in family]).tolist()
-    wilcoxon_values = holm(
-        [p if run else float("nan") for (p, _), run in zip(signed_ranks, several, strict=True)]
-    ).tolist()
+    tests = max(1, sum(len(difference.by_run) > 1 for difference in family))
+    adjusted = holm([difference.p_value for difference in family]).tolist()
+    return [_gain(*pair, tests) for pair in zip(family, adjusted, strict=True)]
 
-    def shown(p: float, least: float) -> float | str:
-        return p if p < ALPHA or least * tests < ALPHA else TOO_FEW_PLANTS
 
-    gains = []
-    for n, difference in enumerate(family):
-        p_t = shown(t_values[n], difference.least_p_value)
-        p_wilcoxon = shown(wilcoxon_values[n], signed_ranks[n][1])
-        if not several[n]:
-            verdict = p_t = p_wilcoxon = "one seed"
-        elif t_values[n] < ALPHA:
-            verdict = "helps" if difference.mean > 0 else "harms"
-        elif p_t == TOO_FEW_PLANTS or 2.0 ** (1 - len(difference.by_plant)) * tests >= ALPHA:
-            verdict = TOO_FEW_PLANTS
-        else:
-            verdict = "unclear"
-        margin = difference.margin if isfinite(difference.margin) else None
-        harmed = sum(run < 0 for run in difference.by_run)
-        gains.append(
-            Gain(difference.mean, margin, p_t, p_wilcoxon, verdict, harmed, len(difference.by_run))
-        )
-    return gains
+def _gain(difference: Difference, p: float, tests: int) -> Gain:
+    shown: float | str = p
+    if len(difference.by_run) < 2:
+        verdict = shown = "one seed"
+    elif p < ALPHA:
+        verdict = "helps" if difference.mean > 0 else "harms"
+    elif not difference.least_p_value * tests < ALPHA:
+        verdict = shown = TOO_FEW_PLANTS
+    else:
+        # The chance that every plant moves the same way by luck alone.
+        unanimous = 2.0 ** (1 - difference.plants)
+        verdict = "unclear" if unanimous * tests < ALPHA else TOO_FEW_PLANTS
+    margin = difference.margin if isfinite(difference.margin) else None
+    harmed = sum(run < 0 for run in difference.by_run)
+    return Gain(difference.mean, margin, shown, verdict, harmed, len(difference.by_run))

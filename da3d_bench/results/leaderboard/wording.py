@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Callable
 
-from da3d_bench.results.leaderboard.board import Board, Table
-from da3d_bench.results.leaderboard.cells import BASELINE, Cell
-from da3d_bench.results.leaderboard.rows import Row
+from da3d_bench.results.leaderboard.board import Board, Ranking
+from da3d_bench.results.leaderboard.groups import BASELINE, RunGroup
+from da3d_bench.results.leaderboard.standings import Standing
 from da3d_bench.results.leaderboard.verdicts import Gain
 from da3d_bench.results.record import Record
 from da3d_bench.results.scores import METRICS
@@ -19,8 +19,7 @@ LEGEND = {
     "Rank": "An asterisk marks the best row and those that cannot be told from it.",
     "Gain": "Points over source_only on the same backbone, paired by plant.",
     "Verdict": "From the paired t test at 5%, with Holm's correction over a backbone's methods. "
-    "Intervals are not corrected, so one may exclude zero where the verdict is unclear. Wilcoxon's "
-    "test sees plants but not seeds, so it decides nothing.",
+    "Intervals are not corrected, so one may exclude zero where the verdict is unclear.",
     "Gap closed": "The gain as a share of target_supervised's gain.",
     "Harm": "The seeds that scored below source_only.",
     "Collapsed": "The seeds that gave at least 95% of test scans one class. They stay in the mean.",
@@ -36,45 +35,49 @@ def percent(value: float | None) -> str:
     return "" if value is None else f"{100 * value:.1f}"
 
 
-def points(value: float) -> str:
-    return f"{100 * value:+z.1f}"
-
-
-def interval(row: Row) -> str:
+def interval(row: Standing) -> str:
     if row.interval is None:
         return ""
     low, high = row.interval
     return f"{_rounded(low, (high - low) / 2)}–{_rounded(high, (high - low) / 2)}"
 
 
-def share(value: float | None) -> str:
-    return "" if value is None else f"{value:z.0%}"
+def share(value: float) -> str:
+    return f"{value:z.0%}"
+
+
+def harm(found: Gain) -> str:
+    return f"{found.harmed}/{found.pairs}"
 
 
 def gain(found: Gain | None) -> str:
     if found is None:
         return ""
     margin = "" if found.margin is None else f" ±{_rounded(found.margin, found.margin)}"
-    return points(found.mean) + margin
+    return f"{100 * found.mean:+z.1f}{margin}"
 
 
 def p_value(p: float | str) -> str:
     return p if isinstance(p, str) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def rank(row: Row) -> str:
+def rank(row: Standing) -> str:
     return f"{row.rank}{'*' if row.near_best else ''}" if row.rank else ""
 
 
-def label(cell: Cell) -> str:
-    return f"{cell.method} [{cell.options}]" if cell.options else cell.method
+def label(group: RunGroup) -> str:
+    return f"{group.method} [{group.options}]" if group.options else group.method
 
 
-def marked_label(cell: Cell) -> str:
-    return label(cell) + " (uses plant ids)" * cell.uses_plant_ids
+def marked_label(group: RunGroup) -> str:
+    return label(group) + " (uses plant ids)" * group.uses_plant_ids
 
 
-def verdict(row: Row) -> str:
+def flagged_label(row: Standing) -> str:
+    return " ".join([label(row.cell), *(f"({flag})" for flag in flags(row))])
+
+
+def verdict(row: Standing) -> str:
     if not row.cell.entries:
         return "failed"
     if row.cell.reference:
@@ -84,41 +87,41 @@ def verdict(row: Row) -> str:
     return "baseline" if row.cell.method == BASELINE else "no baseline"
 
 
-def flags(row: Row) -> list[str]:
-    cell, runs = row.cell, len(row.cell.entries)
+def flags(row: Standing) -> list[str]:
+    group, runs = row.cell, len(row.cell.entries)
     found = []
-    if cell.failed:
-        found.append(f"failed {len(cell.failed)}/{runs + len(cell.failed)}")
+    if group.failed:
+        found.append(f"failed {len(group.failed)}/{runs + len(group.failed)}")
     if row.collapsed:
         found.append(f"collapsed {len(row.collapsed)}/{runs}")
-    if cell.uses_plant_ids:
+    if group.uses_plant_ids:
         found.append("uses plant ids")
     return found
 
 
-def seeds(cell: Cell) -> str:
-    used, runs = len(cell.counted), len(cell.entries)
+def seeds(group: RunGroup) -> str:
+    used, runs = len(group.counted), len(group.entries)
     return str(used) if used == runs else f"{used} of {runs}"
 
 
-def terms(table: Table, board: Board) -> str:
+def terms(ranking: Ranking, board: Board) -> str:
     """What was measured, and under which budget."""
-    parts = [table.budget]
-    if table.plants:
-        metric = METRICS[table.sample.task_info.metric].capitalize()
-        unit = "test sample" if table.sample.fold is None else "held-out plant"
-        parts.insert(0, f"{metric} (%) on {counted(table.plants.count, unit)}")
-    reported = table.sample.config.selector if table.sample.task_info.protocol else None
-    if (selector := board.selector or reported) and table.rows:
+    parts = [ranking.budget]
+    if ranking.plants:
+        metric = METRICS[ranking.sample.task_info.metric].capitalize()
+        unit = "test sample" if ranking.sample.fold is None else "held-out plant"
+        parts.insert(0, f"{metric} (%) on {counted(ranking.plants.count, unit)}")
+    reported = ranking.sample.config.selector if ranking.sample.task_info.protocol else None
+    if (selector := board.selector or reported) and ranking.rows:
         parts.append(f"checkpoints chosen by {selector}")
     return "; ".join(parts) + "."
 
 
-def findings(table: Table) -> list[str]:
+def findings(ranking: Ranking) -> list[str]:
     """Who leads, what helps, by how much, and how sure that is."""
-    if table.recommendation:
+    if ranking.recommendation:
         return []
-    rows = [row for row in table.rows if not row.cell.reference and row.cell.entries]
+    rows = [row for row in ranking.rows if not row.cell.reference and row.cell.entries]
     ranked = sorted((row for row in rows if row.rank), key=lambda row: row.rank or 0)
     if not rows:
         return ["No method has a finished run."]
@@ -129,7 +132,7 @@ def findings(table: Table) -> list[str]:
         ]
     several_backbones = len({row.cell.backbone for row in rows}) > 1
 
-    def named(row: Row) -> str:
+    def named(row: Standing) -> str:
         return label(row.cell) + f" on {row.cell.backbone}" * several_backbones
 
     leaders = sum(row.rank == 1 for row in ranked)
@@ -168,7 +171,7 @@ def _rounded(value: float, margin: float) -> str:
     return f"{100 * value:.{int(margin < 0.03)}f}"
 
 
-def _what_helps(ranked: list[Row], named: Callable[[Row], str]) -> list[str]:
+def _what_helps(ranked: list[Standing], named: Callable[[Standing], str]) -> list[str]:
     gains = [(row.gains[BASELINE], row) for row in ranked if BASELINE in row.gains]
     if not gains:
         return []

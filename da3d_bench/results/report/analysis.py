@@ -29,7 +29,7 @@ class Embedding:
 
 
 @dataclass
-class Subject:
+class ReportedRun:
     """A finished run, with its outputs unless only the record was kept."""
 
     record: Record

@@ -36,8 +36,8 @@ def canvas(height: float, rows: int = 1, columns: int = 1, **options: Any) -> tu
     return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()
 
 
-def legend(figure: Figure, entries: Iterable[tuple[Artist, str]]) -> None:
-    handles, names = zip(*entries, strict=True)
+def legend(figure: Figure, runs: Iterable[tuple[Artist, str]]) -> None:
+    handles, names = zip(*runs, strict=True)
     labels = list(map(short, names))
     columns = min(len(labels), 80 // (max(map(len, labels)) + 4))
     figure.legend(handles, labels, loc="outside upper center", ncols=columns, handlelength=1.2)

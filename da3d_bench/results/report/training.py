@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from da3d_bench.results.report.analysis import Subject, Unavailable, proxy_a_distance
+from da3d_bench.results.report.analysis import ReportedRun, Unavailable, proxy_a_distance
 from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, short
 
 _CURVES = {
@@ -14,7 +14,7 @@ _CURVES = {
 }
 
 
-def losses(run: Subject) -> Figure:
+def losses(run: ReportedRun) -> Figure:
     checkpoints = run.record.checkpoints
     terms = list(dict.fromkeys(name for checkpoint in checkpoints for name in checkpoint.losses))
     if not terms:
@@ -33,7 +33,7 @@ def losses(run: Subject) -> Figure:
     return figure
 
 
-def scores(run: Subject) -> Figure:
+def scores(run: ReportedRun) -> Figure:
     figure, axes = canvas(3.9, 2, 2, sharex=True, sharey=True)
     lines = {}
     for plot, (metric, title) in zip(axes, _CURVES.items(), strict=True):
@@ -51,7 +51,7 @@ def scores(run: Subject) -> Figure:
     return figure
 
 
-def predicted_shares(run: Subject) -> Figure:
+def predicted_shares(run: ReportedRun) -> Figure:
     checkpoints = run.record.checkpoints
     if not checkpoints:
         raise Unavailable("The run stored no checkpoints.")
@@ -68,7 +68,7 @@ def predicted_shares(run: Subject) -> Figure:
     return figure
 
 
-def domain_gap(run: Subject) -> Figure:
+def domain_gap(run: ReportedRun) -> Figure:
     source, target = parts = run.outputs["source_val"], run.outputs["target_train"]
     is_target = np.repeat([False, True], [len(part.subset) for part in parts])
 

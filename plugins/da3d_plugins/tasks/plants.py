@@ -4,13 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from da3d_bench.plugin import Domain, Preparation, Scan, Task
+from da3d_plugins.tasks.published import FATIMA_2025
 
 MAIZE_AND_TOMATO = ("maize", "tomato")
 PLANT3D_CLASSES = ("sorghum", "tobacco", "tomato")
 STRESSES = ("heat", "shade")
 DEVELOPMENT_CONDITIONS = ("highlight", "drought")
 
-crops3d_pheno4d = Task(Domain("crops3d"), Domain("pheno4d"), MAIZE_AND_TOMATO)
+crops3d_pheno4d = Task(
+    Domain("crops3d"), Domain("pheno4d"), MAIZE_AND_TOMATO, published=FATIMA_2025
+)
 crops3d_pheno4d_nosoil = Task(
     Domain("crops3d", {"soil": False}),
     Domain("pheno4d", preparation=Preparation(remove_soil=True)),

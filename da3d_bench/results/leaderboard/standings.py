@@ -1,15 +1,15 @@
-"""Each cell's score, rank and gains."""
+"""Each group's score, rank and gains."""
 
 from dataclasses import dataclass, field
 from math import isfinite
 from statistics import fmean
 
-from da3d_bench.results.leaderboard.cells import (
+from da3d_bench.results.leaderboard.groups import (
     BASELINE,
-    BATCH_NORM_BASELINE,
+    BASELINES,
     CEILING,
-    Cell,
-    Entry,
+    RunGroup,
+    ScoredRun,
     grouped,
 )
 from da3d_bench.results.leaderboard.paired import Comparison, paired
@@ -23,8 +23,8 @@ SMALLEST_GAP = 0.02
 
 
 @dataclass(eq=False)
-class Row:
-    cell: Cell
+class Standing:
+    cell: RunGroup
     score: float | None = None
     interval: tuple[float, float] | None = None
     rank: int | None = None
@@ -33,46 +33,46 @@ class Row:
     gains: dict[str, Gain] = field(default_factory=dict)
     gap_closed: float | None = None
     oracle: float | None = None
-    collapsed: list[Entry] = field(default_factory=list)
+    collapsed: list[ScoredRun] = field(default_factory=list)
     confusion: list[list[int]] = field(default_factory=list)
 
     def values(self, metric: str, split: str = "target_test") -> list[float]:
-        found = (metric_value(entry.metrics.get(split), metric) for entry in self.cell.counted)
+        found = (metric_value(run.metrics.get(split), metric) for run in self.cell.counted)
         return [value for value in found if value is not None]
 
     def mean(self, metric: str, split: str = "target_test") -> float | None:
         return fmean(values) if (values := self.values(metric, split)) else None
 
 
-def score_cells(cells: list[Cell]) -> tuple[list[Row], Plants | None]:
+def score_groups(groups: list[RunGroup]) -> tuple[list[Standing], Plants | None]:
     """The rows in the order that they are shown, and the plants that any of them tested."""
-    rows = [Row(cell) for cell in cells]
+    rows = [Standing(group) for group in groups]
     scored = [row for row in rows if row.cell.entries]
     if not scored:
         return rows, None
-    plants = Plants([entry for cell in cells for entry in cell.entries])
+    plants = Plants([run for group in groups for run in group.entries])
     for row, ends in zip(scored, plants.intervals([row.cell for row in scored]), strict=True):
-        cell = row.cell
-        row.score = cell.score
-        row.confusion = plants.confusion(cell.counted)
-        if isfinite(ends[0]) and cell.method != "majority":
+        group = row.cell
+        row.score = group.score
+        row.confusion = plants.confusion(group.counted)
+        if isfinite(ends[0]) and group.method != "majority":
             row.interval = ends
-        if cell.backbone:
-            row.oracle = fmean([oracle(entry) for entry in cell.counted])
-            row.collapsed = [entry for entry in cell.entries if plants.collapsed(entry)]
-    for baseline in (BASELINE, BATCH_NORM_BASELINE):
+        if group.backbone:
+            row.oracle = fmean([oracle(run) for run in group.counted])
+            row.collapsed = [run for run in group.entries if plants.collapsed(run)]
+    for baseline in BASELINES:
         add_gains(scored, baseline, plants)
     add_gaps(scored)
     _add_ranks(scored, plants)
     return _in_order(rows), plants
 
 
-def _by_terms(rows: list[Row], method: str) -> dict[bytes, Row]:
+def _by_terms(rows: list[Standing], method: str) -> dict[bytes, Standing]:
     """Cells are sorted by their number of changed options, so the first is nearest the default."""
     return {row.cell.terms: row for row in reversed(rows) if row.cell.method == method}
 
 
-def add_gains(rows: list[Row], baseline: str, plants: Comparison) -> None:
+def add_gains(rows: list[Standing], baseline: str, plants: Comparison) -> None:
     bases = _by_terms(rows, baseline)
     compared = {
         row: (row.cell, base.cell)
@@ -90,7 +90,7 @@ def add_gains(rows: list[Row], baseline: str, plants: Comparison) -> None:
             row.gains[baseline] = gain
 
 
-def add_gaps(rows: list[Row]) -> None:
+def add_gaps(rows: list[Standing]) -> None:
     ceilings = _by_terms(rows, CEILING)
     for row in rows:
         ceiling, gain = ceilings.get(row.cell.terms), row.gains.get(BASELINE)
@@ -99,7 +99,7 @@ def add_gaps(rows: list[Row]) -> None:
             row.gap_closed = gain.mean / gap.mean
 
 
-def _add_ranks(rows: list[Row], plants: Plants) -> None:
+def _add_ranks(rows: list[Standing], plants: Plants) -> None:
     ranked = sorted((row for row in rows if row.cell.rounds and not row.cell.reference), key=_worse)
     if not ranked:
         return
@@ -121,11 +121,11 @@ def _add_ranks(rows: list[Row], plants: Plants) -> None:
             row.near_best = gain.verdict != ("helps" if row is base else "harms")
 
 
-def _worse(row: Row) -> float:
+def _worse(row: Standing) -> float:
     return 1 if row.score is None else -round(row.score, 6)
 
 
-def _in_order(rows: list[Row]) -> list[Row]:
+def _in_order(rows: list[Standing]) -> list[Standing]:
     """By backbone, the leader's first: ranked rows, then unranked ones, then references."""
     rows = sorted(rows, key=lambda row: (row.cell.reference, row.rank is None, _worse(row)))
     blocks = grouped(rows, lambda row: row.cell.backbone)

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from da3d_bench.model.decisions import probabilities
 from da3d_bench.results.report import analysis
-from da3d_bench.results.report.analysis import Subject, Unavailable, confidences, means_by
+from da3d_bench.results.report.analysis import ReportedRun, Unavailable, confidences, means_by
 from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, short
 from da3d_bench.results.scores import confusion
 
@@ -18,7 +18,7 @@ MOST_COUNTED_CLASSES = 12
 CLOUDS_SHOWN = 8
 
 
-def confusions(run: Subject) -> Figure:
+def confusions(run: ReportedRun) -> Figure:
     scored = {split: scores for split, scores in run.record.metrics.items() if scores}
     if not scored:
         raise Unavailable("No labelled scans were held out.")
@@ -42,21 +42,21 @@ def confusions(run: Subject) -> Figure:
     return figure
 
 
-def tsne_by_domain(run: Subject) -> Figure:
+def tsne_by_domain(run: ReportedRun) -> Figure:
     colours = [SPLIT_COLOURS["source_val"], SPLIT_COLOURS["target_test"]]
     return _embedding(run, run.embedding.is_target.astype(int), ["source", "target"], colours)
 
 
-def tsne_by_class(run: Subject) -> Figure:
+def tsne_by_class(run: ReportedRun) -> Figure:
     colours = [colour(number) for number in range(len(run.classes))]
     return _embedding(run, run.embedding.classes, run.classes, colours)
 
 
-def calibration(run: Subject) -> Figure:
+def calibration(run: ReportedRun) -> Figure:
     parts = {split: part for split, part in run.outputs.items() if len(part.labels)}
     figure, (diagram, histogram) = canvas(2.9, 1, 2)
     diagram.plot([0, 1], [0, 1], ":", color="#888888", linewidth=1)
-    entries = []
+    runs = []
     for split, part in parts.items():
         confidence, ink, name = confidences(part.logits), SPLIT_COLOURS[split], split
         if (part.labels >= 0).all():
@@ -68,16 +68,16 @@ def calibration(run: Subject) -> Figure:
         histogram.hist(
             confidence, 20, range=(0, 1), weights=weights, histtype="step", color=ink, lw=1.4
         )
-        entries.append((Patch(color=ink), name))
+        runs.append((Patch(color=ink), name))
     diagram.set(xlabel="confidence", ylabel="accuracy")
     histogram.set(xlabel="confidence", ylabel="share of scans (%)")
     if not any(run.record.metrics.values()):
         diagram.text(0.5, 0.2, "no labels", ha="center")
-    legend(figure, entries)
+    legend(figure, runs)
     return figure
 
 
-def by_plant(run: Subject) -> Figure:
+def by_plant(run: ReportedRun) -> Figure:
     measure, values, classes = _per_scan(run)
     owners = run.target("plants")
     plants, (means,), scans = means_by(owners, values)
@@ -100,7 +100,7 @@ def by_plant(run: Subject) -> Figure:
     return figure
 
 
-def by_age(run: Subject) -> Figure:
+def by_age(run: ReportedRun) -> Figure:
     measure, values, classes = _per_scan(run)
     days = run.target("days")
     if not (known := np.isfinite(days)).any():
@@ -109,19 +109,19 @@ def by_age(run: Subject) -> Figure:
         width = np.ptp(days[known]) / MOST_AGES
         days = (days / width).round() * width
     figure, (plot,) = canvas(2.6)
-    entries = []
+    runs = []
     for number in np.unique(classes[known]):
         chosen = known & (classes == number)
         ages, (means,), _ = means_by(days[chosen], values[chosen])
-        entries.append((plot.plot(ages, means, "o-", color=colour(number))[0], run.classes[number]))
+        runs.append((plot.plot(ages, means, "o-", color=colour(number))[0], run.classes[number]))
     plot.set(xlabel="day", ylabel=measure, ylim=(-3, 103))
     plot.locator_params(axis="x", integer=True)
     plot.grid(axis="y")
-    legend(figure, entries)
+    legend(figure, runs)
     return figure
 
 
-def mistakes(run: Subject) -> Figure:
+def mistakes(run: ReportedRun) -> Figure:
     found = [
         (probabilities(part.logits[scan]).max(), part, scan, cloud)
         for part in run.targets
@@ -147,7 +147,9 @@ def mistakes(run: Subject) -> Figure:
     return figure
 
 
-def _embedding(run: Subject, groups: np.ndarray, names: list[str], colours: list[str]) -> Figure:
+def _embedding(
+    run: ReportedRun, groups: np.ndarray, names: list[str], colours: list[str]
+) -> Figure:
     figure, (plot,) = canvas(3.8)
     places, is_target = run.embedding.places, run.embedding.is_target
     for side, marker in ((~is_target, "o"), (is_target, "^")):
@@ -158,7 +160,7 @@ def _embedding(run: Subject, groups: np.ndarray, names: list[str], colours: list
     return figure
 
 
-def _per_scan(run: Subject) -> tuple[str, np.ndarray, np.ndarray]:
+def _per_scan(run: ReportedRun) -> tuple[str, np.ndarray, np.ndarray]:
     """A measure's name, its value for each target scan, and the class to file the scan under."""
     predicted, labels = run.target("predicted"), run.target("labels")
     if run.labelled:

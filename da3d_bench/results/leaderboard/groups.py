@@ -1,4 +1,4 @@
-"""Which runs share a table, and which share a cell."""
+"""Which runs are compared with each other, and which are the seeds of one row."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -14,6 +14,7 @@ from da3d_bench.wording import counted
 
 BASELINE = "source_only"
 BATCH_NORM_BASELINE = "source_bn"
+BASELINES = (BASELINE, BATCH_NORM_BASELINE)
 CEILING = "target_supervised"
 
 T = TypeVar("T")
@@ -22,7 +23,7 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ScoredRun:
     """A finished run, and the scores that stand for it."""
 
     record: Record
@@ -46,7 +47,7 @@ class Entry:
 
 
 @dataclass(eq=False)
-class Cell:
+class RunGroup:
     """The seeds of one method on one backbone, with the same options and code."""
 
     method: str
@@ -54,17 +55,17 @@ class Cell:
     options: str
     terms: bytes
     """What a baseline must share for a gain to be fair: backbone, weights and training options."""
-    entries: list[Entry]
+    entries: list[ScoredRun]
     failed: list[Record] = field(default_factory=list)
     reference: bool = False
 
     @cached_property
-    def rounds(self) -> list[Entry]:
-        """The entries that make complete rounds, in which every plant is tested equally often."""
-        return complete_rounds(self.entries, lambda entry: entry.record.fold)
+    def rounds(self) -> list[ScoredRun]:
+        """The runs that make complete rounds, in which every plant is tested equally often."""
+        return complete_rounds(self.entries, lambda run: run.record.fold)
 
     @property
-    def counted(self) -> list[Entry]:
+    def counted(self) -> list[ScoredRun]:
         return self.rounds or self.entries
 
     @property
@@ -73,7 +74,7 @@ class Cell:
 
     @property
     def score(self) -> float:
-        return fmean([entry.score for entry in self.counted])
+        return fmean([run.score for run in self.counted])
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -92,7 +93,7 @@ def complete_rounds(items: list[T], fold: Callable[[T], int | None], folds: int 
     return [by_fold[number][turn] for turn in range(rounds) for number in range(folds)]
 
 
-def table_key(record: Record) -> tuple:
+def ranking_key(record: Record) -> tuple:
     """Runs can be compared when their task, data, protocol and budget match."""
     config, info = record.config, record.task_info
     budget = (config.steps, config.points, config.batch_size, config.budget, info.protocol or "")
@@ -101,62 +102,75 @@ def table_key(record: Record) -> tuple:
 
 
 def newest_code(records: list[Record]) -> tuple[list[Record], list[str]]:
-    """The runs of the newest core, and of each plugin's latest code, with a note of the others."""
-    core = max(record.code.core for record in records)
+    """The runs of the newest core, and of each plugin's latest code, with notes of the others.
+
+    Code that has finished no run never displaces code that has. Its failures become notes.
+    """
+    core = max((record.status == "done", record.code.core) for record in records)[1]
     by_age = sorted(
-        (record for record in records if record.code.core == core), key=lambda r: (r.created, r.id)
+        (record for record in records if record.code.core == core),
+        key=lambda record: (record.status == "done", record.created, record.id),
     )
-    backbones = {record.backbone: record.code.backbone for record in by_age}
+    backbones = {record.backbone: record for record in by_age}
     # A run's selector is part of its method's digest.
-    methods = {(record.method, record.config.selector): record.code.method for record in by_age}
-    kept, older = [], Counter[str]()
+    methods = {(record.method, record.config.selector): record for record in by_age}
+    kept, failures, older = [], [], Counter[str]()
     for record in records:
         if record.code.core != core:
-            older["da3d-bench"] += 1
-        elif record.code.backbone != backbones[record.backbone]:
-            older[record.backbone] += 1
-        elif record.code.method != methods[record.method, record.config.selector]:
-            older[record.method] += 1
+            name, latest = "da3d-bench", by_age[-1]
+        elif record.code.backbone != (latest := backbones[record.backbone]).code.backbone:
+            name = record.backbone
         else:
-            kept.append(record)
-    return kept, [
+            name, latest = record.method, methods[record.method, record.config.selector]
+            if record.code.method == latest.code.method:
+                kept.append(record)
+                continue
+        if record.status == "failed" and record.created >= latest.created:
+            failures.append(describe_failure(record, f"Failed after a change to {name}"))
+        else:
+            older[name] += 1
+    return kept, failures + [
         f"Set aside: {counted(runs, 'run')} made with older code of {name}."
         for name, runs in sorted(older.items())
     ]
 
 
-def make_cells(records: list[Record]) -> list[Cell]:
-    cells = []
-    for (*_, terms), members in sorted(grouped(records, _cell_key).items()):
+def describe_failure(record: Record, lead: str = "Failed") -> str:
+    return f"{lead}: {record.method} on {record.backbone}, seed {record.seed}: {record.error}"
+
+
+def make_groups(records: list[Record]) -> list[RunGroup]:
+    groups = []
+    for (*_, terms), members in sorted(grouped(records, _group_key).items()):
         by_seed = grouped(members, lambda record: record.seed)
         runs = [min(by_seed[seed], key=lambda r: (r.status, r.id)) for seed in sorted(by_seed)]
         first = runs[0]
-        cells.append(
-            Cell(
+        groups.append(
+            RunGroup(
                 first.method,
                 first.backbone,
                 max((run.variant for run in runs), default="") or describe_options(first),
                 terms,
-                [Entry(r, r.metrics, r.reported_step) for r in runs if r.status == "done"],
+                [ScoredRun(r, r.metrics, r.reported_step) for r in runs if r.status == "done"],
                 [run for run in runs if run.status == "failed"],
                 first.reads_target_labels or first.method == BATCH_NORM_BASELINE,
             )
         )
-    for namesakes in grouped(cells, lambda c: (c.backbone, c.method, c.options)).values():
-        for number, cell in enumerate(namesakes[1:], 2):
-            cell.options = f"{cell.options} (other options, {number})".strip()
-    return cells
+    for namesakes in grouped(groups, lambda c: (c.backbone, c.method, c.options)).values():
+        for number, group in enumerate(namesakes[1:], 2):
+            group.options = f"{group.options} (other options, {number})".strip()
+    return groups
 
 
-def reference_cells(records: list[Record]) -> list[Cell]:
+def reference_groups(records: list[Record]) -> list[RunGroup]:
     """The rows that need no network. Every run of a seed holds the same ones."""
-    found: dict[str, dict[int, Entry]] = defaultdict(dict)
+    found: dict[str, dict[int, ScoredRun]] = defaultdict(dict)
     for record in records:
         for name, metrics in record.references.items():
             if record.seed not in found[name] and metrics.get("target_test"):
-                found[name][record.seed] = Entry(record, metrics, None)
+                found[name][record.seed] = ScoredRun(record, metrics, None)
     return [
-        Cell(name, "", "", b"", [seeds[seed] for seed in sorted(seeds)], reference=True)
+        RunGroup(name, "", "", b"", [seeds[seed] for seed in sorted(seeds)], reference=True)
         for name, seeds in sorted(found.items())
         if seeds
     ]
@@ -175,7 +189,7 @@ def describe_options(record: Record) -> str:
     return ", ".join(parts)
 
 
-def _cell_key(record: Record) -> tuple[str, str, int, bytes, bytes]:
+def _group_key(record: Record) -> tuple[str, str, int, bytes, bytes]:
     config = record.config
     own = _encode([config.method, config.selector])
     terms = _encode([record.backbone, config.backbone, config.init, config.training])

@@ -1,0 +1,85 @@
+"""Everything that is said of a row. The terminal, the files and the page each pick from it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from da3d_bench.results.leaderboard import wording
+from da3d_bench.results.leaderboard.board import Ranking
+from da3d_bench.results.leaderboard.groups import BASELINE
+from da3d_bench.results.leaderboard.standings import Standing
+from da3d_bench.results.leaderboard.wording import percent, share
+from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS, task_metrics
+from da3d_bench.results.table import Table
+
+SIDE_METRICS = 2
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    value: Callable[[Standing], Any]
+    shown: Callable[[Any], str] = str
+    """How a value reads. A value of `None` is left blank."""
+    is_text: bool = False
+
+    def text(self, row: Standing) -> str:
+        return "" if (value := self.value(row)) is None else self.shown(value)
+
+
+def side_metrics(ranking: Ranking) -> list[str]:
+    """The task's metrics that are shown beside the one that ranks."""
+    info = ranking.sample.task_info
+    return [name for name in task_metrics(info) if name != info.metric][:SIDE_METRICS]
+
+
+def columns(ranking: Ranking, baseline: str = BASELINE) -> dict[str, Column]:
+    """By their names in the CSV and in the page's data. Scores run from 0 to 1."""
+    metric = ranking.sample.task_info.metric
+
+    def mean(heading: str, name: str, split: str = "target_test") -> Column:
+        return Column(heading, lambda row: row.mean(name, split), percent)
+
+    return {
+        "place": Column("#", wording.rank, is_text=True),
+        "rank": Column("rank", lambda row: row.rank),
+        "near_best": Column("near the best", lambda row: row.near_best),
+        "backbone": Column("backbone", lambda row: row.cell.backbone, is_text=True),
+        "method": Column("method", lambda row: row.cell.method, is_text=True),
+        "options": Column("options", lambda row: row.cell.options, is_text=True),
+        "label": Column("method", lambda row: wording.label(row.cell), is_text=True),
+        "flagged_label": Column("method", wording.flagged_label, is_text=True),
+        "reference": Column("reference", lambda row: row.cell.reference),
+        "uses_plant_ids": Column("uses plant ids", lambda row: row.cell.uses_plant_ids),
+        "seeds": Column("seeds", lambda row: len(row.cell.counted)),
+        "seeds_of": Column("seeds", lambda row: wording.seeds(row.cell)),
+        "collapsed": Column("collapsed", lambda row: len(row.collapsed)),
+        "failed": Column("failed", lambda row: len(row.cell.failed)),
+        "score": Column(METRICS[metric], lambda row: row.score, percent),
+        "low": Column("low", lambda row: row.interval and row.interval[0], percent),
+        "high": Column("high", lambda row: row.interval and row.interval[1], percent),
+        "interval": Column("95% interval", wording.interval),
+        **{name: mean(heading, name) for name, heading in (METRICS | OPEN_SET_METRICS).items()},
+        **{split: mean(f"on {split}", metric, split) for split in ("target_train", "source_val")},
+        "oracle": Column("oracle (test labels)", lambda row: row.oracle, percent),
+        "gain": Column("gain", lambda row: row.gains.get(baseline), wording.gain),
+        "against": Column("against", lambda row: baseline, is_text=True),
+        "p": Column("p, t test", lambda row: row.gains[baseline].p_t, wording.p_value),
+        "harm": Column("harm", lambda row: row.gains.get(baseline), wording.harm),
+        "verdict": Column("verdict", wording.verdict, is_text=True),
+        "gap_closed": Column(
+            "gap closed", lambda row: row.gap_closed if baseline == BASELINE else None, share
+        ),
+    }
+
+
+def tabulate(title: str, rows: Iterable[Standing], chosen: list[Column], *notes: str) -> Table:
+    texts = [position for position, column in enumerate(chosen) if column.is_text]
+    leading = sum(count == position for count, position in enumerate(texts))
+    header = [column.heading for column in chosen]
+    body = [[column.text(row) for column in chosen] for row in rows]
+    return Table(title, header, body, list(notes), leading, more_text=tuple(texts[leading:]))
+
+
+def pick(ranking: Ranking, *names: str, baseline: str = BASELINE) -> list[Column]:
+    return list(map(columns(ranking, baseline).__getitem__, names))
