@@ -42,11 +42,11 @@ _KINDS = {
     rf"|clean|cleaned|filtered|cropped|lidar|photo|copy|rescan){_END}(?: \(\d+\)| \d+)?",
     "code": rf"{_LETTER}+(?!{_DATE})\d+",
     "number": r"\d\d[-.]\d\d[-.]\d\d(?![-.]?\d)|\d+",
-    "words": rf"{_LETTER}+",
+    "words": rf"(?:{_LETTER}|\+)+",  # The treatments +N and -N differ.
 }
 _FIELD = re.compile("|".join(f"(?P<{kind}>{regex})" for kind, regex in _KINDS.items()))
 _SHORT_DATE = re.compile(rf"(?:\d\d[-.]?)?{_MM}[-.]?{_DD}|{_DD}[-.]?{_MM}(?:[-.]?\d\d)?")
-_SUFFIX = re.compile(r"\.\w+(\.gz)?$")
+_SUFFIX = re.compile(r"\.\w+(\.gz)?$", re.IGNORECASE)
 _ATOM = re.compile(rf"{_LETTER}+|\d+")
 _PIECE = re.compile(rf"({_LETTER}+)|(\d+)|(.)")
 _ZEROS = str.maketrans("123456789", "0" * 9)
@@ -127,8 +127,7 @@ class Table:
 def tables(paths: Iterable[str]) -> list[Table]:
     rows = defaultdict(list)
     for path in sorted(set(paths)):
-        stem = _SUFFIX.sub("", path.lower())
-        kinds, texts, gaps = split(stem)
+        kinds, texts, gaps = split(_SUFFIX.sub("", path))
         depths = tuple(gap.count("/") for gap in gaps[:-1])
         rows[tuple(kinds), depths].append((path, texts, gaps))
     found = []
@@ -146,7 +145,8 @@ def tables(paths: Iterable[str]) -> list[Table]:
 
 
 def split(stem: str) -> tuple[list[str], list[str], list[str]]:
-    """The kinds and texts of a lower-case name's fields, and the gaps around them."""
+    """The kinds and texts of a name's fields in lower case, and the gaps around them."""
+    stem = stem.replace("İ", "i").lower()  # lower() alone would make two characters of it.
     kinds: list[str] = []
     texts: list[str] = []
     gaps: list[str] = []

@@ -35,7 +35,7 @@ class _Role(Enum):
 def readings(paths: Sequence[str]) -> list[Reading]:
     """One reading if the names are plain, and otherwise up to three, the likeliest first."""
     # A pattern tries its branches in turn, so those with the fewest wildcards go first.
-    found = sorted(tables(paths), key=lambda t: sum(c.kind in ("words", "code") for c in t.columns))
+    found = sorted(tables(paths), key=_wildcards)
     options = [_options(table) for table in found]
     distinct: dict[tuple[int, ...], Reading] = {}
     for rank in range(max(map(len, options), default=1)):
@@ -51,11 +51,17 @@ def readings(paths: Sequence[str]) -> list[Reading]:
 
 def is_visit(folder_name: str) -> bool:
     """Whether a folder is clearly named for a date, a day or a session, and not for a class."""
-    kinds, texts, _ = split(folder_name.lower())
+    kinds, texts, _ = split(folder_name)
     columns = [Column(kind, [text], set(), True) for kind, text in zip(kinds, texts, strict=True)]
     return bool(telling := [c for c in columns if not _is_filler(c)]) and all(
         c.kind in ("visit", "clock") or c.could_be_dates or re.fullmatch(r"d\d\d+", c.texts[0])
         for c in telling
+    )
+
+
+def _wildcards(table: Table) -> int:
+    return sum(
+        c.kind in ("words", "code", "number") and not c.could_be_dates for c in table.columns
     )
 
 
@@ -155,11 +161,9 @@ def _beside_plant(
         ids = [c for c in columns if c.kind in ("plant", "place", "words")]
         if column.could_be_dates or _all_differ([column, *ids]):
             return _Role.NO  # A running index, or the date beside the day.
-    earlier = columns[: columns.index(column)]
-    if plant in earlier:
+    if columns.index(column) > columns.index(plant):
         is_inside = plant.in_folder and not column.in_folder
-        is_remark = not column.varies and any(c in visits for c in earlier)
-        return _Role.NO if is_inside or is_remark or _is_time(column) else _Role.UNLIKELY
+        return _Role.NO if is_inside or _is_time(column) else _Role.UNLIKELY
     if column.kind == "number":
         return _Role.UNLIKELY
     if column.kind == "words":
