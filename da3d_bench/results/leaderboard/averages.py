@@ -63,7 +63,8 @@ def gains_table(rankings: list[Ranking], lines: list[Sequence[Standing]], terms:
     add_gains(rows, BASELINE, tasks)
     add_gaps(rows)
     ordered: list[Standing] = []
-    sections, behind = {}, {}
+    behind: dict[Standing, Gain] = {}
+    sections = {}
     for backbone, block in grouped(rows, lambda row: row.cell.backbone).items():
         sections[len(ordered)] = backbone
         ordered += block
