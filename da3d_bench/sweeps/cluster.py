@@ -9,6 +9,7 @@ import math
 import uuid
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from importlib.metadata import version
 from time import monotonic
 from typing import Any
@@ -59,6 +60,7 @@ class DaskExecutor:
         notify: Callable[[str], None],
     ) -> None:
         self._name, self._address = f"da3d-bench-{uuid.uuid4().hex}", address
+        self._running: set[distributed.Future] = set()
         self._counted = (-math.inf, 0)
         try:
             self._client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
@@ -70,7 +72,7 @@ class DaskExecutor:
         try:
             self._prepare(setup, tasks)
         except BaseException:
-            self.close()
+            self._client.close()
             raise
         if not self.capacity:
             notify(f"The scheduler at {address} has no workers yet. Waiting for some to join.")
@@ -88,9 +90,8 @@ class DaskExecutor:
         future: Future[JobResult] = Future()
 
         def pass_on(remote: distributed.Future) -> None:
+            self._running.discard(remote)
             try:
-                if self._client.status != "running":  # Asking a closed client can wait for ever.
-                    raise ConnectionError("the scheduler is gone")
                 future.set_result(remote.result())
             except KilledWorker as error:
                 last = error.last_worker.address
@@ -100,12 +101,17 @@ class DaskExecutor:
                 future.set_exception(self._lost(error))
 
         try:
-            self._client.submit(run_job, self._name, order, pure=False).add_done_callback(pass_on)
+            submitted = self._client.submit(run_job, self._name, order, pure=False)
         except Exception as error:
             raise self._lost(error) from error
+        self._running.add(submitted)
+        submitted.add_done_callback(pass_on)
         return future
 
     def close(self) -> None:
+        with suppress(Exception):
+            self._client.cancel(list(self._running))
+            self._client.unregister_worker_plugin(self._name)
         self._client.close()
 
     def _prepare(self, setup: WorkerSetup, tasks: Mapping[str, bytes]) -> None:
