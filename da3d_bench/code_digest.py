@@ -8,12 +8,13 @@ import ast
 import inspect
 import marshal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import msgspec
@@ -29,6 +30,7 @@ _PLAIN_DECORATORS = {"cache", "contextmanager", "dataclass", "hookimpl"}
 
 # A use is a module as an import spells it ("" for the same file), and a name in it.
 _Use = tuple[str, str]
+_Listing = Callable[[Path], dict[str, Path]]
 _Outline = dict[str, list[tuple[str, list[_Use]]]]
 """For each name of a module, the statements that bind it: the hash of each, and what it uses."""
 
@@ -41,7 +43,8 @@ class _Module(NamedTuple):
 
     @property
     def package(self) -> list[str]:
-        return self.name.split(".")[: None if self.file.stem == "__init__" else -1]
+        *outer, own = self.name.split(".")
+        return [*outer, own] if self.file.stem == "__init__" != own else outer
 
 
 @cache
@@ -50,11 +53,13 @@ def code_digest(*things: Any) -> str:
     return sha256(" ".join(_follow(things)[0]).encode()).hexdigest()[:12]
 
 
-def code_files(*things: Any) -> list[Path]:
-    """The files that `code_digest` reads."""
-    return [module.file for module in _follow(things)[1]]
+def code_files(module: ModuleType) -> list[Path]:
+    """The files of its own package that a module uses, itself among them."""
+    top = module.__name__.partition(".")[0]
+    return [used.file for used in _follow((module,))[1] if used.name.partition(".")[0] == top]
 
 
+@cache
 def is_library(top: str) -> bool:
     """Whether `import top` means installed code, whatever lies beside the importing file."""
     if top in sys.stdlib_module_names or top in ("da3d_bench", "da3d_plugins"):
@@ -70,7 +75,7 @@ def _follow(things: tuple[Any, ...]) -> tuple[list[str], dict[_Module, _Outline]
         file = Path(getattr(sys.modules.get(home), "__file__", None) or "")
         if home != "__main__" and home.partition(".")[0] in {"torch", *sys.stdlib_module_names}:
             continue
-        if file.suffix == ".py" and file.is_file():
+        if file.suffix.lower() == ".py" and file.is_file():
             name = getattr(thing, "__qualname__", _EVERYTHING)
             pending.append((_Module(home, file.absolute()), name))
         else:
@@ -80,6 +85,7 @@ def _follow(things: tuple[Any, ...]) -> tuple[list[str], dict[_Module, _Outline]
 
     outlines: dict[_Module, _Outline] = {}
     seen = set()
+    listing = cache(_listing)
     while pending:
         module, name = wanted = pending.pop()
         if wanted in seen:
@@ -96,7 +102,7 @@ def _follow(things: tuple[Any, ...]) -> tuple[list[str], dict[_Module, _Outline]
             hashes += [hashed] if hashed else []
             for spelt, used in uses:
                 if spelt:
-                    found = list(_imported(module, spelt, used))
+                    found = list(_imported(module, spelt, used, listing))
                     pending += found
                     hashes += [] if found else [f"{spelt}:{used}"]
                 elif used in outline:
@@ -104,7 +110,9 @@ def _follow(things: tuple[Any, ...]) -> tuple[list[str], dict[_Module, _Outline]
     return hashes, outlines
 
 
-def _imported(importer: _Module, spelt: str, name: str) -> Iterator[tuple[_Module, str]]:
+def _imported(
+    importer: _Module, spelt: str, name: str, listing: _Listing
+) -> Iterator[tuple[_Module, str]]:
     """What `from spelt import name` reaches, unless that is another project's library."""
     dots = len(spelt) - len(spelt.lstrip("."))
     parts, package = [part for part in spelt.split(".") if part], importer.package
@@ -121,29 +129,30 @@ def _imported(importer: _Module, spelt: str, name: str) -> Iterator[tuple[_Modul
     else:
         prefix = package[:1] if importer.name.startswith(PLUGIN_FILE_PACKAGE) else []
         folder = importer.file.parents[len(package) - len(prefix)]
-    submodules = [] if name == _EVERYTHING else _modules(folder, [*parts, name])
-    for path, file in submodules or _modules(folder, parts):
+    submodules = [] if name == _EVERYTHING else _modules(folder, [*parts, name], listing)
+    for path, file in submodules or _modules(folder, parts, listing):
         yield _Module(".".join(prefix + path), file), _EVERYTHING if submodules else name
 
 
-def _modules(folder: Path, parts: list[str]) -> list[tuple[list[str], Path]]:
+def _modules(folder: Path, parts: list[str], listing: _Listing) -> list[tuple[list[str], Path]]:
     """The modules at this path, where `*` is any name. Letter case counts on every system."""
-    try:
-        entries = sorted(entry.name for entry in folder.iterdir())
-    except OSError:
-        return []
+    entries = listing(folder)
     if not parts:
-        return [([], folder / "__init__.py")] if "__init__.py" in entries else []
+        return [([], entries["__init__.py"])] if "__init__.py" in entries else []
+    stems = sorted({name.partition(".")[0] for name in entries}) if parts[0] == "*" else parts[:1]
     found = []
-    for entry in entries:
-        stem = entry.removesuffix(".py")
-        if parts[0] in (stem, "*") and stem.isidentifier() and stem != "__init__":
-            if stem == entry:
-                inner = _modules(folder / entry, parts[1:])
-                found += [([stem, *path], file) for path, file in inner]
-            elif len(parts) == 1:
-                found.append(([stem], folder / entry))
+    for stem in stems:
+        inner = _modules(entries[stem], parts[1:], listing) if stem in entries else []
+        if not inner and len(parts) == 1 and f"{stem}.py" in entries:
+            inner = [([], entries[f"{stem}.py"])]
+        found += [([stem, *path], file) for path, file in inner if stem != "__init__"]
     return found
+
+
+def _listing(folder: Path) -> dict[str, Path]:
+    with suppress(OSError):
+        return {entry.name: entry for entry in folder.iterdir()}
+    return {}
 
 
 @cache
@@ -189,7 +198,7 @@ def _outline(statements: list[ast.stmt]) -> _Outline:
         elif isinstance(statement, ast.Import | ast.ImportFrom):
             for name, use in _imports(statement):
                 outline.setdefault(name, []).append(("", [use]))
-        elif not _is_docstring(statement):
+        elif not _does_nothing(statement):
             uses: list[_Use] = []
             hashed = sha256(_spell(statement, uses).encode()).hexdigest()[:16]
             for name in _bound_names(statement):
@@ -221,8 +230,7 @@ def _spell(node: Any, uses: list[_Use]) -> str:
     """Like `ast.dump`, whose text differs between versions of Python. It adds to `uses`."""
     match node:
         case list():
-            kept = (each for each in node if not (_is_docstring(each) or type(each) is ast.Pass))
-            return ",".join(_spell(each, uses) for each in kept)
+            return ",".join(_spell(each, uses) for each in node if not _does_nothing(each))
         case ast.Constant(value):
             return ascii(value)
         case ast.JoinedStr(values):
@@ -235,7 +243,6 @@ def _spell(node: Any, uses: list[_Use]) -> str:
             uses += [use for _, use in _imports(node)]
         case ast.Call() if _last_name(node) == "option":
             node.args[1:2] = []
-            node.keywords = [keyword for keyword in node.keywords if keyword.arg != "help"]
         case ast.Call(args=[module, *_]) if _last_name(node) == "import_module":
             parts = getattr(module, "values", [module])
             spelt = "".join(str(p.value) if type(p) is ast.Constant else "*" for p in parts)
@@ -247,8 +254,11 @@ def _spell(node: Any, uses: list[_Use]) -> str:
     return f"{type(node).__name__}({inner})"
 
 
-def _is_docstring(node: object) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+def _does_nothing(node: object) -> bool:
+    match node:
+        case ast.Pass() | ast.Expr(ast.Constant()) | ast.keyword("help"):
+            return True
+    return False
 
 
 def _last_name(node: ast.expr) -> str:

@@ -1,9 +1,6 @@
 """Finds plugins and loads them by name."""
 
-import hashlib
-import linecache
 import re
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -11,12 +8,12 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from types import ModuleType
 from typing import Any
 
 import pluggy
 
 from da3d_bench.errors import Da3dError, unknown_name
+from da3d_bench.escaping import printable
 from da3d_bench.plugin import hooks
 
 KINDS = ("backbone", "method", "dataset", "task", "selector", "logger")
@@ -53,7 +50,7 @@ class Registry:
 
     def __init__(self) -> None:
         self.problems: list[str] = []
-        self._file_contents: dict[Path, tuple[bytes, list[Entry]]] = {}
+        self._file_contents: dict[Path, tuple[dict[Path, bytes], list[Entry]]] = {}
         self._claims: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in KINDS}
         self._suggested: list[tuple[str, str]] = []
 
@@ -70,36 +67,38 @@ class Registry:
         for path in paths:
             self.add_file(path)
         for problem in self.problems:
-            notify(problem)
+            notify(printable(problem))
 
     def add_file(self, path: str | Path) -> None:
-        """Load a single Python file as a plugin, or load it again if it has been edited."""
+        """Load a Python file as a plugin, or load it again if it or a neighbour was edited."""
         path = Path(path).resolve()
         if not (path.is_file() and path.suffix.lower() == ".py"):
             raise Da3dError(f"The plugin {path} is not a Python file. Check the path.")
-        content = path.read_bytes()
-        loaded, entries = self._file_contents.pop(path, (None, []))
-        if content != loaded:
+        contents, entries = self._file_contents.pop(path, ({}, []))
+        if not contents or any(not f.is_file() or f.read_bytes() != contents[f] for f in contents):
             for entry in entries:
                 claims = self._claims[entry.kind]
                 claims[entry.name].remove(entry)
                 if not claims[entry.name]:
                     del claims[entry.name]
-            entries = self._run_file(path, content)
-        self._file_contents[path] = (content, entries)
+            contents, entries = self._run_file(path)
+        self._file_contents[path] = (contents, entries)
 
     @property
     def files(self) -> list[Path]:
         return list(self._file_contents)
 
-    def _run_file(self, path: Path, content: bytes) -> list[Entry]:
-        name = f"da3d_plugin_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        linecache.cache.pop(str(path), None)
+    def contents(self, path: Path) -> dict[Path, bytes]:
+        """One of `files` and the neighbours that it imports, as they were loaded."""
+        return self._file_contents[path][0]
+
+    def _run_file(self, path: Path) -> tuple[dict[Path, bytes], list[Entry]]:
+        from da3d_bench.code_digest import code_files
+        from da3d_bench.plugin.file_loading import run_file
+
         try:
-            # Compiled afresh: cached bytecode misses a same-sized edit within one second.
-            exec(compile(content, path, "exec"), module.__dict__)
+            module = run_file(path)
+            contents = {file: file.read_bytes() for file in code_files(module)}
             added = self.add(module, path.name)
         except Exception as error:
             raise Da3dError(f"The plugin {path} failed to load: {_describe(error)}") from error
@@ -108,7 +107,7 @@ class Registry:
                 f"{path} registers nothing. Add a hook such as `register_methods`, "
                 "decorated with `@hookimpl`."
             )
-        return added
+        return contents, added
 
     def add(self, plugin: object, origin: str) -> list[Entry]:
         """Call the hooks of a module or object. If one raises, nothing of it is kept."""

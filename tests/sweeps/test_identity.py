@@ -72,6 +72,7 @@ def test_the_id_follows_resolved_options_and_the_core_version(toy_sweep, monkeyp
         "import edited.helper",
         "def later():\n    from edited.helper import WEIGHT",
         "from beside import WEIGHT",
+        "from .helper import *",
     ],
 )
 def test_a_digest_covers_the_modules_that_a_plugin_uses(use, tmp_path, monkeypatch):
@@ -79,7 +80,8 @@ def test_a_digest_covers_the_modules_that_a_plugin_uses(use, tmp_path, monkeypat
         package = tmp_path / place / "edited"
         package.mkdir(parents=True)
         (package / "__init__.py").write_text('"""A package."""')
-        (package / "method.py").write_text(f"{use}\nclass Mine: ...")
+        body = "def losses(self): return WEIGHT, helper, edited, later"
+        (package / "method.py").write_text(f"{use}\nclass Mine:\n    {body}")
         (package / "unrelated.py").write_text(unrelated)
         for path in (package / "helper.py", package.with_name("beside.py")):
             path.write_text(helper)
@@ -94,3 +96,15 @@ def test_a_digest_covers_the_modules_that_a_plugin_uses(use, tmp_path, monkeypat
     original = digest_with("first")
     assert digest_with("moved", unrelated="OTHER = 1") == original
     assert digest_with("changed", helper="WEIGHT = 2") != original
+
+
+def test_workers_import_a_plugins_neighbour_and_its_edit_reruns_the_method(toy_sweep, tmp_path):
+    def sweep_with(weight):
+        (tmp_path / "helper.py").write_text(f"WEIGHT = {weight}")
+        return toy_sweep(methods="mine", seeds=2, jobs=2, plugins=[TOY_PLUGIN, plugin])
+
+    plugin = tmp_path / "mine.py"
+    plugin.write_text("import helper" + METHOD.format(weight="helper.WEIGHT"))
+    assert sweep_with(1).reused == 0
+    assert sweep_with("1  # The same.").reused == 2
+    assert sweep_with(2).reused == 0
