@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _STEP_HOOKS = ("transform", "views", "forward", "source_loss", "losses", "step")
 _TRUE_IF_ANY = ("uses_target", "predicts_unknown", "alters_network", "uses_plant_ids")
+_TRANSFORM_ORDERS = ("first", "any", "last")
 _MUST_AGREE = ("uses_source", "starts_from", "reads_target_labels")
 
 
@@ -33,7 +34,10 @@ class Combined(Method):
             setattr(cls, flag, any(getattr(part, flag) for part in parts))
         for flag in _MUST_AGREE:
             setattr(cls, flag, getattr(parts[0], flag))
-        cls.refreshes = max(part.refreshes for part in parts)
+        orders = {part.transform_order for part in parts}
+        cls.transform_order = (
+            "last" if "last" in orders else "first" if "first" in orders else "any"
+        )
         if not any(_overrides(cls, name, Combined) for name in _STEP_HOOKS):
             cls.capturable = all(vars(part).get("capturable") for part in parts)
 
@@ -62,8 +66,17 @@ class Combined(Method):
         self.members = nn.ModuleList(self._members)
 
     def transform(self, batch: Batch) -> Batch:
-        for member in self._members:
-            batch = member.transform(batch)
+        for member in sorted(
+            self._members, key=lambda m: _TRANSFORM_ORDERS.index(m.transform_order)
+        ):
+            given, batch = batch, member.transform(batch)
+            # The fields that a method adds to a batch describe the clouds as it left them.
+            changed = batch.source is not given.source or batch.target is not given.target
+            if type(given) is not Batch and (changed or not isinstance(batch, type(given))):
+                raise Da3dError(
+                    f"{type(member).__name__} changes the clouds that another method has described "
+                    f'in its {type(given).__name__}. Give that method `transform_order = "last"`.'
+                )
         return batch
 
     def forward(self, batch: Batch) -> Outputs:
@@ -80,7 +93,11 @@ class Combined(Method):
 
     def refresh(self, target: TargetPool, progress: float) -> None:
         for member in self._members:
-            member.refresh(target, progress)
+            if round(progress * self.setting.steps) in member.refresh_steps():
+                member.refresh(target, progress)
+
+    def refresh_steps(self) -> set[int]:
+        return super().refresh_steps().union(*(member.refresh_steps() for member in self._members))
 
     def _merged(self, by_member: Iterable[dict[str, T]]) -> dict[str, T]:
         merged: dict[str, T] = {}
@@ -130,6 +147,9 @@ def _check_compatible(parts: Mapping[str, type[Method]]) -> None:
     for hook in ("forward", "source_loss"):
         if sum(_overrides(part, hook) for part in parts.values()) > 1:
             raise Da3dError(f"{problem}: more than one replaces `{hook}`. Leave one out.")
+    for order in ("first", "last"):
+        if sum(part.transform_order == order for part in parts.values()) > 1:
+            raise Da3dError(f"{problem}: more than one must `transform` {order}. Leave one out.")
     for flag in _MUST_AGREE:
         if len({getattr(part, flag) for part in parts.values()}) > 1:
             raise Da3dError(f"{problem}: they differ in `{flag}`. Run them separately.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -36,6 +36,9 @@ class Method(nn.Module, Configurable):
     """The method whose trained network this one adapts, usually `source_only`."""
     refreshes: ClassVar[int] = 0
     """How many evenly spaced times `refresh` is called, the first before the first step."""
+    transform_order: ClassVar[Literal["first", "any", "last"]] = "any"
+    """Where `transform` must come in a sum of methods: first if it starts again from
+    `target_plain`, and last if a loss needs the network to see exactly the clouds that it made."""
     predicts_unknown: ClassVar[bool] = False
     """In an open-set task, the network gets one more output, for "unknown"."""
     alters_network: ClassVar[bool] = False
@@ -110,6 +113,10 @@ class Method(nn.Module, Configurable):
 
     def refresh(self, target: TargetPool, progress: float) -> None:
         """Look at the whole unlabelled target, as a stage begins."""
+
+    def refresh_steps(self) -> set[int]:
+        """The steps before which `refresh` is called."""
+        return {self.setting.steps * n // self.refreshes for n in range(self.refreshes)}
 
     def _outputs(self, batch: Batch, views: list[Tensor]) -> list[Outputs]:
         """The batch's outputs, then each view's. The views go through `forward` as target."""

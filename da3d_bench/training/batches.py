@@ -1,7 +1,9 @@
 """Training batches. Each is a function of the seed and the step alone, whatever the method."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import repeat
 from typing import cast
 
 import numpy as np
@@ -15,6 +17,8 @@ from da3d_bench.plugin.batch import Batch, Setting
 
 # Batches are drawn for many steps at once, so that drawing costs a step almost nothing.
 STEPS_PER_DRAW = 16
+# Their order is planned a block at a time, so that memory does not grow with the steps.
+CLOUDS_PER_BLOCK = 2**21
 
 
 @dataclass(frozen=True)
@@ -43,71 +47,67 @@ class Pool:
     def __len__(self) -> int:
         return len(self.starts)
 
-
-class Stream:
-    """One domain's batches: shuffled passes over its clouds, and a random draw of their points."""
-
-    def __init__(
-        self, pool: Pool, setting: Setting, seed: tuple[int, int], device: torch.device
-    ) -> None:
-        random = np.random.default_rng(seed)
+    def draw(
+        self, setting: Setting, seed: tuple[int, int], device: torch.device, start: int = 0
+    ) -> Iterator[tuple[Tensor, ...]]:
+        """Each step's augmented clouds, plain ones, labels, and positions in the pool."""
+        known = np.zeros(len(self), int) if self.labels is None else self.labels
+        facts = torch.as_tensor(np.stack([known, self.starts, self.sizes]), device=device).long()
+        points = torch.as_tensor(self.points, device=device)
+        walk = torch.arange(setting.points, device=device)
+        generator = torch.Generator(device)
         draws = -(-setting.steps // STEPS_PER_DRAW)
+        per_block = CLOUDS_PER_BLOCK // (STEPS_PER_DRAW * setting.batch_size)
+        first_draw, skipped = divmod(start, STEPS_PER_DRAW)
+        for draw in range(first_draw, draws):
+            block, within = divmod(draw, per_block)
+            if draw == first_draw or not within:
+                random = np.random.default_rng([*seed, block])
+                count = min(per_block, draws - block * per_block)
+                plan = self._plan(setting, count, random).to(device)
+                seeds = random.integers(2**62, size=count)
+            order, first, strides = plan[:, within]
+            labels, starts, sizes = facts[:, order]
+            # Prepared points are shuffled, and a stride coprime to their number visits each once.
+            rows = starts[:, None] + (first[:, None] + strides[:, None] * walk) % sizes[:, None]
+            plain = points.index_select(0, rows.flatten()).view(*rows.shape, 3)
+            augmented = setting.recipe.augment(plain, generator.manual_seed(int(seeds[within])))
+            parts = (part.chunk(STEPS_PER_DRAW) for part in (augmented, plain, labels, order))
+            yield from list(zip(*parts, strict=True))[skipped if draw == first_draw else 0 :]
+
+    def _plan(self, setting: Setting, draws: int, random: np.random.Generator) -> Tensor:
+        """Shuffled passes over the clouds, with the first point and the stride of each visit."""
         count = draws * STEPS_PER_DRAW * setting.batch_size
-        if pool.labels is not None and setting.recipe.balance_classes:
-            order = _balanced_order(pool.labels, count, random)
+        if self.labels is not None and setting.recipe.balance_classes:
+            order = _balanced_order(self.labels, count, random)
         else:
-            order = _shuffled_passes(np.arange(len(pool)), count, random)
-        labels = np.zeros_like(order) if pool.labels is None else pool.labels[order]
-        sizes = pool.sizes[order]
-        first = random.integers(sizes)
-        strides = random.choice(_strides(), count)
-        plan = np.stack([order, labels, pool.starts[order], sizes, first, strides], axis=1)
-        self._plan = torch.from_numpy(plan.astype(np.int64)).to(device).view(draws, -1, 6)
-        self._seeds = random.integers(2**62, size=draws)
-        self._points = torch.as_tensor(pool.points, device=device)
-        self._generator = torch.Generator(device)
-        self._setting = setting
-        self._drawn: tuple[int, list[tuple[Tensor, ...]]] = (-1, [])
-
-    def __getitem__(self, step: int) -> tuple[Tensor, ...]:
-        """The augmented clouds, the plain ones, their labels, and their positions in the pool."""
-        draw, within = divmod(step, STEPS_PER_DRAW)
-        if self._drawn[0] != draw:
-            self._drawn = (draw, self._draw(draw))
-        return self._drawn[1][within]
-
-    def _draw(self, draw: int) -> list[tuple[Tensor, ...]]:
-        order, labels, starts, sizes, first, strides = self._plan[draw].T.contiguous()
-        # Prepared points are shuffled, and a stride coprime to their number visits each once.
-        walk = torch.arange(self._setting.points, device=order.device)
-        rows = starts[:, None] + (first[:, None] + strides[:, None] * walk) % sizes[:, None]
-        plain = self._points.index_select(0, rows.flatten()).view(*rows.shape, 3)
-        self._generator.manual_seed(int(self._seeds[draw]))
-        augmented = self._setting.recipe.augment(plain, self._generator)
-        parts = (part.chunk(STEPS_PER_DRAW) for part in (augmented, plain, labels, order))
-        return list(zip(*parts, strict=True))
+            order = _shuffled_passes(np.arange(len(self)), count, random)
+        plan = [order, random.integers(self.sizes[order]), random.choice(_strides(), count)]
+        return torch.from_numpy(np.stack(plan, dtype=np.int64)).view(3, draws, -1)
 
 
-class Batches:
-    def __init__(
-        self,
-        source: Pool | None,
-        target: Pool | None,
-        setting: Setting,
-        seed: int,
-        device: torch.device,
-    ) -> None:
-        self._source = None if source is None else Stream(source, setting, (seed, 0), device)
-        self._target = None if target is None else Stream(target, setting, (seed, 1), device)
-        self._progress = torch.arange(setting.steps, device=device) / setting.steps
-        no_clouds = torch.empty(0, setting.points, 3, device=device)
-        no_numbers = torch.empty(0, dtype=torch.long, device=device)
-        self._nothing = (no_clouds, no_clouds, no_numbers, no_numbers)
-
-    def __getitem__(self, step: int) -> Batch:
-        source, _, labels, _ = self._source[step] if self._source else self._nothing
-        target, plain, _, indices = self._target[step] if self._target else self._nothing
-        return Batch(source, labels, target, plain, indices, self._progress[step])
+def batches(
+    source: Pool | None,
+    target: Pool | None,
+    setting: Setting,
+    seed: int,
+    device: torch.device,
+    start: int = 0,
+) -> Iterator[Batch]:
+    """The batch of each step from `start` on."""
+    no_clouds = torch.empty(0, setting.points, 3, device=device)
+    no_numbers = torch.empty(0, dtype=torch.long, device=device)
+    nothing = repeat((no_clouds, no_clouds, no_numbers, no_numbers))
+    sources = nothing if source is None else source.draw(setting, (seed, 0), device, start)
+    targets = nothing if target is None else target.draw(setting, (seed, 1), device, start)
+    for step in range(start, setting.steps):
+        if step == start or not step % STEPS_PER_DRAW:
+            progress = iter(
+                torch.arange(step, step + STEPS_PER_DRAW, device=device) / setting.steps
+            )
+        clouds, _, labels, _ = next(sources)
+        augmented, plain, _, indices = next(targets)
+        yield Batch(clouds, labels, augmented, plain, indices, next(progress))
 
 
 class UnlabelledTarget:

@@ -1,6 +1,7 @@
 """The one training loop."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from time import perf_counter
 
 import torch
@@ -8,7 +9,7 @@ import torch
 from da3d_bench.ops.memory import keep_freed_memory
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
-from da3d_bench.training.batches import Batches, Pool, UnlabelledTarget
+from da3d_bench.training.batches import Pool, UnlabelledTarget, batches
 from da3d_bench.training.stepper import make_stepper
 
 SECONDS_BETWEEN_REPORTS = 0.25
@@ -40,8 +41,8 @@ class Trainer:
         setting = method.setting
         source = source if method.uses_source else None
         target = target if method.uses_target else None
-        self._batches = Batches(source, target, setting, seed, device)
-        self._stages = {setting.steps * n // method.refreshes for n in range(method.refreshes)}
+        self._batches = partial(batches, source, target, setting, seed, device)
+        self._stages = method.refresh_steps()
         self._target = None
         if target is not None and self._stages:
             self._target = UnlabelledTarget(target, setting.points, device, method.uses_plant_ids)
@@ -52,8 +53,7 @@ class Trainer:
         """Take the remaining steps, yielding the mean losses at each pause and at the end."""
         steps = self.method.setting.steps
         reported = perf_counter()
-        while (step := self.steps_done) < steps:
-            batch = self._batches[step]
+        for step, batch in enumerate(self._batches(self.steps_done), self.steps_done):
             started = perf_counter()
             if self._target is not None and step in self._stages:
                 self.method.refresh(self._target, step / steps)

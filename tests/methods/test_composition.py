@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from da3d_bench import Da3dError
+from da3d_bench.plugin import Combined, Method
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.training.option_router import OptionRouter
+from da3d_plugins.methods.defrec_pcm import DefrecPcm
+from da3d_plugins.methods.plant_adapt import PlantAdapt
 from tests.methods import tiny
 
 
@@ -60,3 +65,45 @@ def test_a_sum_trains_on_one_pass_a_step(name, terms):
 def test_a_sum_that_cannot_work_says_why(name, message):
     with pytest.raises(Da3dError, match=message):
         load_method(name)
+
+
+def summed(steps=4, **parts):
+    plain = tiny.make("source_only", steps=steps)
+    return type("Sum", (Combined,), {"parts": parts})(plain.network, plain.setting)
+
+
+class Shift(Method):
+    def transform(self, batch):
+        return replace(batch, target=batch.target + 100)
+
+
+@pytest.mark.parametrize("name", ["defrec_pcm+plant_adapt", "plant_adapt+defrec_pcm"])
+def test_the_cloud_to_rebuild_is_the_one_that_was_collapsed(name):
+    seen = tiny.make(name).transform(tiny.batch())
+    assert seen.moved.any()
+    assert torch.equal((seen.target != seen.intact_target).any(2), seen.moved)
+
+
+def test_no_transform_is_lost_in_a_sum():
+    seen = summed(defrec=DefrecPcm, shift=Shift, ours=PlantAdapt).transform(tiny.batch())
+    assert seen.intact_target.min() > 90
+
+
+def test_transforms_that_undermine_each_other_are_refused():
+    with pytest.raises(Da3dError, match="more than one must `transform` first"):
+        summed(one=PlantAdapt, other=PlantAdapt)
+    undeclared = type("Undeclared", (DefrecPcm,), {"transform_order": "any"})
+    with pytest.raises(Da3dError, match="Shift changes the clouds"):
+        summed(defrec=undeclared, shift=Shift).transform(tiny.batch())
+
+
+def test_each_part_keeps_its_own_refreshes():
+    calls = {0: [], 2: [], 3: []}
+
+    class Staged(Method):
+        def refresh(self, target, progress):
+            calls[self.refreshes].append(progress)
+
+    parts = {f"part{n}": type("Part", (Staged,), {"refreshes": n}) for n in calls}
+    tiny.train(summed(steps=6, **parts))
+    assert calls == {0: [], 2: [0, 1 / 2], 3: [0, 1 / 3, 2 / 3]}

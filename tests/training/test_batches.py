@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 
 from da3d_bench.plugin.batch import Batch, Setting
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.training.batches import Pool, Stream
+from da3d_bench.training.batches import Pool, batches
 from da3d_bench.training.loop import evenly_spaced
 
 CPU = torch.device("cpu")
@@ -18,13 +20,13 @@ def stream(sizes, labels=None, points=64, steps=8, batch_size=4, **recipe):
     starts = np.cumsum([0, *sizes[:-1]])
     pool = Pool(np.stack([rows] * 3, axis=1), starts, np.array(sizes), labels)
     setting = Setting(2, "closed", points, steps, batch_size, len(sizes), Recipe(**recipe))
-    return pool, Stream(pool, setting, (0, 0), CPU)
+    return pool, list(pool.draw(setting, (0, 0), CPU))
 
 
 @given(st.lists(st.integers(1, 4096), min_size=1, max_size=4), st.integers(64, 300))
 def test_a_draw_stays_in_its_cloud_and_repeats_points_only_when_it_must(sizes, points):
-    pool, batches = stream(sizes, points=points)
-    _, plain, _, indices = batches[3]
+    pool, drawn = stream(sizes, points=points)
+    _, plain, _, indices = drawn[3]
     for cloud, index in zip(plain, indices, strict=True):
         rows = cloud[:, 0].long().numpy() - pool.starts[index]
         assert rows.min() >= 0 and rows.max() < sizes[index]
@@ -32,28 +34,60 @@ def test_a_draw_stays_in_its_cloud_and_repeats_points_only_when_it_must(sizes, p
 
 
 def test_every_point_is_drawn_about_equally_often():
-    _, batches = stream([256], steps=200)
-    counts = (
-        torch.cat([batches[step][1][..., 0].flatten() for step in range(200)]).long().bincount()
-    )
+    _, drawn = stream([256], steps=200)
+    counts = torch.cat([drawn[step][1][..., 0].flatten() for step in range(200)]).long().bincount()
     assert len(counts) == 256
     assert 140 < counts.min() <= counts.max() < 260
 
 
 def test_source_batches_are_balanced_and_cover_every_scan():
     labels = np.array([0] * 10 + [1] * 2)
-    _, batches = stream([70] * 12, labels, steps=5)
-    drawn = [batches[step] for step in range(5)]
+    _, drawn = stream([70] * 12, labels, steps=5)
+    drawn = drawn[:5]
     assert all(batch[2].tolist().count(0) == 2 for batch in drawn)
     assert all((labels[batch[3]] == batch[2].numpy()).all() for batch in drawn)
     assert set(torch.cat([batch[3] for batch in drawn]).tolist()) == set(range(12))
 
 
-def test_a_batch_does_not_depend_on_those_drawn_before():
-    (_, in_order), (_, resumed) = stream([90, 80], steps=40), stream([90, 80], steps=40)
-    earlier = [in_order[step] for step in range(40)]
-    assert torch.equal(earlier[37][0], resumed[37][0])
-    assert not torch.equal(earlier[37][0], earlier[21][0])
+def run_batches(steps, batch_size, start=0):
+    pool, _ = stream([90, 80, 70, 60], np.array([0, 0, 0, 1]))
+    setting = Setting(2, "closed", 4, steps, batch_size, 4, Recipe())
+    return batches(pool, pool, setting, 7, CPU, start)
+
+
+@pytest.mark.parametrize("start", [16, 31, 32, 37, 69])
+def test_a_batch_does_not_depend_on_those_drawn_before(start, monkeypatch):
+    monkeypatch.setattr("da3d_bench.training.batches.CLOUDS_PER_BLOCK", 32 * 4)
+    whole = list(run_batches(70, 4))
+    assert [batch.progress for batch in whole] == list(torch.arange(70) / 70)
+    assert not torch.equal(whole[37].target_plain, whole[5].target_plain)
+    for batch, resumed in zip(whole[start:], run_batches(70, 4, start), strict=True):
+        assert all(map(torch.equal, vars(batch).values(), vars(resumed).values()))
+
+
+@pytest.mark.parametrize(
+    ("steps", "batch_size", "rows"),
+    [
+        (300, 16, [133, 94, 135, 96]),
+        (2000, 32, [262, 249, 296, 283]),
+        (65100, 32, [38, 27, 16, 5]),
+    ],
+)
+def test_the_last_batch_is_that_of_the_first_release(steps, batch_size, rows):
+    (last,) = run_batches(steps, batch_size, steps - 1)
+    assert last.target_plain[-1, :, 0].tolist() == rows
+
+
+def test_memory_does_not_grow_with_the_steps(monkeypatch):
+    def peak(steps):
+        tracemalloc.start()
+        next(run_batches(steps, 1024))
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return used
+
+    monkeypatch.setattr("da3d_bench.training.batches.CLOUDS_PER_BLOCK", 2**16)
+    assert peak(1_000_000) < 1.1 * peak(1000)
 
 
 def test_augmentation_turns_about_z_scales_uniformly_and_adds_noise():

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from da3d_bench.plugin import Register, hookimpl
 
 METHODS = {
@@ -30,3 +32,8 @@ METHODS = {
 def register_methods(register: Register) -> None:
     for name, summary in METHODS.items():
         register(name, summary, f"{__name__}.{name}:{name.title().replace('_', '')}")
+
+
+@hookimpl
+def suggest_defaults(suggest: Callable[[str, str], None]) -> None:
+    suggest("method", "source_only")

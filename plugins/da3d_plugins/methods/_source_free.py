@@ -4,25 +4,15 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.nn.modules.batchnorm import _BatchNorm
 
-from da3d_bench.errors import Da3dError, UnsupportedError
+from da3d_bench.errors import Da3dError
 from da3d_bench.plugin import Method, TargetPool
+from da3d_plugins.methods._batch_norm import batch_norms
 
 
 class SourceFree(Method):
     uses_source = False
     starts_from = "source_only"
-
-    def norms(self) -> list[_BatchNorm]:
-        return [layer for layer in self.network.modules() if isinstance(layer, _BatchNorm)]
-
-    def require_norms(self) -> None:
-        if not self.norms():
-            raise UnsupportedError(
-                f"{type(self).__name__.lower()} adapts batch norm, and this backbone has none. "
-                "Try shot."
-            )
 
     def train_only(self, parameters: Iterable[Tensor]) -> None:
         trained = set(parameters)
@@ -39,7 +29,7 @@ class SourceFree(Method):
     def normalise_by_batch(self) -> None:
         """Batch norm follows its batches, while dropout is off."""
         self.network.eval()
-        for norm in self.norms():
+        for norm in batch_norms(self.network):
             norm.train()
 
     @torch.no_grad()
@@ -49,7 +39,7 @@ class SourceFree(Method):
         if len(clouds) < 2:
             raise Da3dError("One target scan has no statistics to adapt to. Give at least two.")
         modes = {layer: layer.training for layer in self.network.modules()}
-        momenta = {norm: norm.momentum for norm in self.norms()}
+        momenta = {norm: norm.momentum for norm in batch_norms(self.network)}
         for norm in momenta:
             norm.reset_running_stats()
             norm.momentum = None

@@ -2,10 +2,11 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from da3d_bench.plugin import Batch, TargetPool, Uniform, option
+from da3d_plugins.methods._batch_norm import NeedsBatchNorm, batch_norms
 from da3d_plugins.methods._source_free import SourceFree
 
 
-class Adabn(SourceFree):
+class Adabn(SourceFree, NeedsBatchNorm):
     """Gives a trained network's batch norm the target's means and variances. No weight changes.
 
     statistic = weight · the target's + (1 − weight) · the source's
@@ -21,7 +22,7 @@ class Adabn(SourceFree):
     )
 
     def build(self) -> None:
-        self.require_norms()
+        super().build()
         self.train_only([])
 
     def make_optimizers(self) -> list[Optimizer]:
@@ -31,7 +32,9 @@ class Adabn(SourceFree):
         return {}
 
     def refresh(self, target: TargetPool, progress: float) -> None:
-        statistics = [b for norm in self.norms() for b in norm.buffers() if b.is_floating_point()]
+        statistics = [
+            b for norm in batch_norms(self.network) for b in norm.buffers() if b.is_floating_point()
+        ]
         of_source = [statistic.clone() for statistic in statistics]
         self.measure_statistics(target)
         for statistic, before in zip(statistics, of_source, strict=True):

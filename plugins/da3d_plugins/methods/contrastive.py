@@ -18,8 +18,12 @@ class Contrastive(Method):
 
     reference = "Chen et al., A Simple Framework for Contrastive Learning (SimCLR), ICML 2020"
     capturable = True
-    weight: float = option(0.5, "Of the contrastive loss.", at_least=0, search=LogUniform(0.03, 3))
-    temperature: float = option(0.2, "Of NT-Xent.", above=0, search=LogUniform(0.05, 1))
+    weight: float = option(
+        0.5, "Weight of the contrastive loss.", at_least=0, search=LogUniform(0.03, 3)
+    )
+    temperature: float = option(
+        0.2, "Temperature of the NT-Xent loss.", above=0, search=LogUniform(0.05, 1)
+    )
     crop: float = option(
         0.3, "Most of a cloud that its second view loses.", at_least=0, at_most=0.9
     )

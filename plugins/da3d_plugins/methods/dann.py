@@ -14,7 +14,9 @@ class Dann(Method):
 
     reference = "Ganin et al., Domain-Adversarial Training of Neural Networks, JMLR 2016"
     capturable = True
-    weight: float = option(1.0, "Of the domain loss.", at_least=0, search=LogUniform(0.03, 3))
+    weight: float = option(
+        1.0, "Weight of the domain loss.", at_least=0, search=LogUniform(0.03, 3)
+    )
 
     def build(self) -> None:
         self.discriminator = Discriminator(self.network.backbone.out_features)

@@ -14,7 +14,9 @@ class DeepCoral(Method):
 
     reference = "Sun and Saenko, Deep CORAL, ECCV Workshops 2016"
     capturable = True
-    weight: float = option(30.0, "Of the CORAL loss.", at_least=0, search=LogUniform(1, 1000))
+    weight: float = option(
+        30.0, "Weight of the CORAL loss.", at_least=0, search=LogUniform(1, 1000)
+    )
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
         return {"coral": self.weight * coral(outputs.source_features, outputs.target_features)}

@@ -42,7 +42,10 @@ class DefrecPcm(Method):
         "Achituve et al., Self-Supervised Learning for Domain Adaptation on Point Clouds, WACV 2021"
     )
     capturable = True
-    weight: float = option(2.0, "Of the Chamfer distance.", at_least=0, search=LogUniform(0.5, 20))
+    transform_order = "last"
+    weight: float = option(
+        2.0, "Weight of the Chamfer distance.", at_least=0, search=LogUniform(0.5, 20)
+    )
     mixup: bool = option(True, "Mix the source clouds (PCM).")
 
     @classmethod

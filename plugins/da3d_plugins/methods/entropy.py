@@ -14,7 +14,9 @@ class Entropy(Method):
 
     reference = "Grandvalet and Bengio, Semi-supervised Learning by Entropy Minimization, NIPS 2004"
     capturable = True
-    weight: float = option(0.1, "Of the target's entropy.", at_least=0, search=LogUniform(0.01, 1))
+    weight: float = option(
+        0.1, "Weight of the target's entropy.", at_least=0, search=LogUniform(0.01, 1)
+    )
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
         return {"entropy": self.weight * batch.ramp * entropy(outputs.target_logits).mean()}

@@ -28,7 +28,7 @@ class Gast(Method):
     reference = "Zou et al., Geometry-Aware Self-Training (GAST), ICCV 2021"
     capturable = True
     refreshes = 20
-    weight: float = option(1.0, "Of all three terms.", at_least=0, search=LogUniform(0.2, 2))
+    weight: float = option(1.0, "Weight of all three terms.", at_least=0, search=LogUniform(0.2, 2))
     rotation: float = option(0.2, "Weight of the rotation task.", at_least=0)
     location: float = option(0.5, "Weight of the location task.", at_least=0)
     pseudo_labels: float = option(1.0, "Weight of the self-training.", at_least=0)

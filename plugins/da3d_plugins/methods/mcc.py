@@ -16,7 +16,9 @@ class Mcc(Method):
 
     reference = "Jin et al., Minimum Class Confusion for Versatile Domain Adaptation, ECCV 2020"
     capturable = True
-    weight: float = option(1.0, "Of the class confusion.", at_least=0, search=LogUniform(0.1, 3))
+    weight: float = option(
+        1.0, "Weight of the class confusion.", at_least=0, search=LogUniform(0.1, 3)
+    )
     temperature: float = option(2.5, "Softens the predictions.", above=0, search=Uniform(1, 4))
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:

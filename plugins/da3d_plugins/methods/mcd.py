@@ -21,7 +21,7 @@ class Mcd(Method):
 
     reference = "Saito et al., Maximum Classifier Discrepancy, CVPR 2018"
     capturable = True
-    weight: float = option(1.0, "Of the discrepancy.", at_least=0, search=LogUniform(0.1, 3))
+    weight: float = option(1.0, "Weight of the discrepancy.", at_least=0, search=LogUniform(0.1, 3))
     balance: float = option(0.01, "Weight of the class-balance term.", at_least=0)
     backbone_updates: int = option(4, "Repeats of C.", at_least=1, search=Choice((1, 2, 4)))
 

@@ -18,7 +18,7 @@ class Mmd(Method):
         "Long et al., Learning Transferable Features with Deep Adaptation Networks, ICML 2015"
     )
     capturable = True
-    weight: float = option(1.0, "Of the MMD.", at_least=0, search=LogUniform(0.1, 10))
+    weight: float = option(1.0, "Weight of the MMD.", at_least=0, search=LogUniform(0.1, 10))
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
         distance = mmd(outputs.source_features, outputs.target_features)

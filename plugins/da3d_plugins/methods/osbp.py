@@ -21,7 +21,9 @@ class Osbp(Method):
     reference = "Saito et al., Open Set Domain Adaptation by Backpropagation, ECCV 2018"
     capturable = True
     predicts_unknown = True
-    weight: float = option(1.0, "Of the boundary loss.", at_least=0, search=LogUniform(0.1, 3))
+    weight: float = option(
+        1.0, "Weight of the boundary loss.", at_least=0, search=LogUniform(0.1, 3)
+    )
     boundary: float = option(
         0.5, "Higher calls more clouds unknown.", at_least=0, at_most=1, search=Uniform(0.3, 0.7)
     )

@@ -40,7 +40,9 @@ class Pointdan(Method):
     reference = "Qin et al., PointDAN, NeurIPS 2019"
     capturable = True
     alters_network = True
-    weight: float = option(2.0, "Of both alignments.", at_least=0, search=LogUniform(0.3, 10))
+    weight: float = option(
+        2.0, "Weight of both alignments.", at_least=0, search=LogUniform(0.3, 10)
+    )
     local: float = option(0.5, "Weight of the nodes' MMD.", at_least=0, search=LogUniform(0.1, 10))
 
     @classmethod

@@ -20,7 +20,9 @@ class SelfTraining(Method):
 
     reference = "Sohn et al., FixMatch, NeurIPS 2020"
     capturable = True
-    weight: float = option(1.0, "Of the pseudo-label loss.", at_least=0, search=LogUniform(0.1, 3))
+    weight: float = option(
+        1.0, "Weight of the pseudo-label loss.", at_least=0, search=LogUniform(0.1, 3)
+    )
     threshold: float = option(
         0.9, "The confidence that a label needs.", at_least=0, at_most=1, search=Uniform(0.7, 0.99)
     )

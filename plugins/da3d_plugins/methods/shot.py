@@ -23,7 +23,9 @@ class Shot(SourceFree):
     reference = "Liang et al., Do We Really Need to Access the Source Data? (SHOT), ICML 2020"
     capturable = True
     refreshes = 15
-    weight: float = option(1.0, "Of all the terms. At 0, only the statistics adapt.", at_least=0)
+    weight: float = option(
+        1.0, "Weight of all the terms. At 0, only the statistics adapt.", at_least=0
+    )
     pseudo_labels: float = option(
         0.3, "Weight of the pseudo-labels' loss.", at_least=0, search=Uniform(0, 1)
     )

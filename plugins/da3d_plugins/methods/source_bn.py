@@ -1,7 +1,7 @@
-from da3d_bench.plugin import Method
+from da3d_plugins.methods._batch_norm import NeedsBatchNorm
 
 
-class SourceBn(Method):
+class SourceBn(NeedsBatchNorm):
     """Cross-entropy on the source, with the target passing through the network beside it.
 
     That adapts batch norm and nothing else. Every method that trains on both domains gets this

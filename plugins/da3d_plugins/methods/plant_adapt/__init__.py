@@ -34,11 +34,16 @@ class PlantAdapt(Method):
     refreshes = 15
     uses_plant_ids = True
     capturable = True
-    weight: float = option(1.0, "Of the pseudo-labels.", at_least=0, search=LogUniform(0.3, 3))
-    ground: float = _share(0.7, "The share of plants that move into a target scan's ground.")
-    reshape: float = _share(0.5, "The share of plants that are given another habit.")
-    plant: float = _share(0.7, "How far the other scans of its plant pull a scan's label.")
-    information: float = option(0.3, "Of the term for sure and varied predictions.", at_least=0)
+    transform_order = "first"
+    weight: float = option(
+        1.0, "Weight of the pseudo-labels.", at_least=0, search=LogUniform(0.3, 3)
+    )
+    ground: float = _share(0.7, help="The share of plants that move into a target scan's ground.")
+    reshape: float = _share(0.5, help="The share of plants that are given another habit.")
+    plant: float = _share(0.7, help="How far the other scans of its plant pull a scan's label.")
+    information: float = option(
+        0.3, "Weight of the term for sure and varied predictions.", at_least=0
+    )
 
     beliefs: Tensor
     labels: Tensor
