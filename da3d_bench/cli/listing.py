@@ -12,7 +12,7 @@ from da3d_bench.escaping import printable
 from da3d_bench.plugin.registry import Entry, registry
 
 if TYPE_CHECKING:
-    from da3d_bench.kit.checks import Outcome
+    from da3d_bench.kit.checks import CheckResult
     from da3d_bench.kit.describe import Description, OptionRow
 
 _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
@@ -21,10 +21,9 @@ _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 def load_plugins(paths: Iterable[str]) -> None:
     """Add these files to the registry, and report what is wrong there without stopping."""
     with plugins_muted():
-        for path in paths:
-            registry().add_file(path)
-        for problem in registry().problems + registry().conflicts():
-            console.note(printable(problem))
+        registry().add_files(paths, console.note)
+    for conflict in registry().conflicts():
+        console.note(printable(conflict))
 
 
 def plugins_muted() -> AbstractContextManager[object]:
@@ -57,10 +56,10 @@ def print_options(title: str, options: Sequence["OptionRow"]) -> None:
     )
 
 
-def print_outcomes(title: str, outcomes: Iterable["Outcome"]) -> None:
+def print_results(title: str, results: Iterable["CheckResult"]) -> None:
     rows = [
         (f"{click.style(each.status.ljust(7), _COLOURS[each.status])} {each.check}", each.message)
-        for each in outcomes
+        for each in results
     ]
     _print_section(title, rows)
 

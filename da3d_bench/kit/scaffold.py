@@ -13,19 +13,15 @@ from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.files import write_atomically
 from da3d_bench.plugin.registry import registry
 
-RUN_ARGUMENTS = {
-    "method": "--method {name} --backbone pointnet",
-    "backbone": "--method source_only --backbone {name}",
-    "dataset": "--method source_only --backbone pointnet --task {name}_shift",
-}
+TEMPLATE_KINDS = ("method", "backbone", "dataset")
 LONGEST_NAME = 60
 _NAMES_IN_TEMPLATES = {*plugin.__all__, "Tensor", "Path", "Iterator", "Literal", "F"}
 
 
 def new_plugin(kind: str, name: str, parent: str | Path = ".") -> Path:
     """Write the package `da3d-NAME` in the folder `parent`, and return its path."""
-    if kind not in RUN_ARGUMENTS:
-        raise unknown_name("kind", kind, RUN_ARGUMENTS)
+    if kind not in TEMPLATE_KINDS:
+        raise unknown_name("kind", kind, TEMPLATE_KINDS)
     package = f"da3d_{name}"
     folder = Path(parent, package.replace("_", "-"))
     _check_name(kind, name, package, folder)
@@ -38,7 +34,7 @@ def new_plugin(kind: str, name: str, parent: str | Path = ".") -> Path:
         "package": package,
         "project": folder.name,
         "class_name": class_name,
-        "run_arguments": RUN_ARGUMENTS[kind].format(name=name),
+        "run_arguments": run_arguments(kind, name),
     }
     layout = {
         "pyproject.toml": "pyproject",
@@ -61,6 +57,13 @@ def new_plugin(kind: str, name: str, parent: str | Path = ".") -> Path:
         shutil.rmtree(folder)
         raise
     return folder
+
+
+def run_arguments(kind: str, name: str) -> str:
+    """The options of a `run` that tries the new plugin."""
+    chosen = {each: registry().defaults(each)[0] for each in ("method", "backbone")}
+    chosen |= {"task": f"{name}_shift"} if kind == "dataset" else {kind: name}
+    return " ".join(f"--{option} {value}" for option, value in chosen.items())
 
 
 def _check_name(kind: str, name: str, package: str, folder: Path) -> None:

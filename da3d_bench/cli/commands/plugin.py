@@ -18,7 +18,7 @@ def command() -> None:
 @click.option("--out", type=click.Path(path_type=Path), default=".", help="Where to put it.")
 def new(kind: str, name: str, out: Path) -> None:
     """Write an installable package, da3d-NAME, that runs and passes its test as it is."""
-    from da3d_bench.kit.scaffold import RUN_ARGUMENTS, new_plugin
+    from da3d_bench.kit.scaffold import new_plugin, run_arguments
 
     folder = new_plugin(kind, name, out)
     installable = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
@@ -26,14 +26,14 @@ def new(kind: str, name: str, out: Path) -> None:
         f"Wrote {folder}. Your {kind} goes in {next(folder.glob(f'*/{kind}.py'))}.\n\n"
         f"  pip install -e {installable}\n"
         f"  da3d-bench plugin check {name}\n"
-        f"  da3d-bench run {RUN_ARGUMENTS[kind].format(name=name)}"
+        f"  da3d-bench run {run_arguments(kind, name)}"
     )
 
 
 @command.command()
 @click.argument("name")
 @click.option("--kind", help="Such as method, where plugins of several kinds have this name.")
-@click.option("--backbone", help="Try a method on this one.  [default: a narrow pointnet]")
+@click.option("--backbone", help="The backbone to try a method on.  [default: a small one]")
 @shared.set_option
 @shared.data_dir_option
 @shared.plugin_option
@@ -50,16 +50,16 @@ def check(plugins: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
     listing.load_plugins(plugins)
     with listing.plugins_muted():
-        outcomes = check_plugin(**arguments)
-    failures = sum(outcome.status == "failed" for outcome in outcomes)
+        results = check_plugin(**arguments)
+    failures = sum(result.status == "failed" for result in results)
     if as_json:
-        console.print_json(outcomes)
+        console.print_json(results)
     else:
-        for title, group in groupby(outcomes, lambda each: f"The {each.kind} {each.name}"):
-            listing.print_outcomes(title, group)
-        passes = sum(outcome.status == "passed" for outcome in outcomes)
+        for title, group in groupby(results, lambda each: f"The {each.kind} {each.name}"):
+            listing.print_results(title, group)
+        passes = sum(result.status == "passed" for result in results)
         click.echo(
-            f"{passes} passed, {failures} failed, {len(outcomes) - passes - failures} skipped."
+            f"{passes} passed, {failures} failed, {len(results) - passes - failures} skipped."
         )
     if failures:
         raise SystemExit(1)

@@ -9,10 +9,10 @@ from da3d_bench.kit.checks.backbone import BackboneSuite
 from da3d_bench.kit.checks.dataset import DatasetSuite
 from da3d_bench.kit.checks.method import MethodSuite
 from da3d_bench.kit.checks.others import LoggerSuite, SelectorSuite, TaskSuite
-from da3d_bench.kit.checks.suite import Outcome, Request, Suite
+from da3d_bench.kit.checks.suite import CheckResult, CheckRequest, Suite
 from da3d_bench.plugin.registry import KINDS, registry
 
-__all__ = ["Outcome", "assert_conforms", "check_plugin"]
+__all__ = ["CheckResult", "assert_conforms", "check_plugin"]
 
 _SUITES: dict[str, type[Suite]] = {
     suite.kind: suite
@@ -27,10 +27,10 @@ def check_plugin(
     options: Mapping[str, object] | None = None,
     backbone: str | None = None,
     data_dir: str | Path | None = None,
-) -> list[Outcome]:
+) -> list[CheckResult]:
     """Check the plugin of this name and kind; without a kind, every plugin of this name.
 
-    `options` are the plugin's own. A method is tried on `backbone`, or on a narrow PointNet.
+    `options` are the plugin's own. A method is tried on `backbone`, or on the default one.
     """
     if kind not in (None, *KINDS):
         raise unknown_name("kind", str(kind), KINDS)
@@ -39,14 +39,14 @@ def check_plugin(
     if not kinds:
         raise unknown_name("plugin", name, {entry for _, entry in known})
     own = {key.removeprefix(f"{name}."): value for key, value in (options or {}).items()}
-    request = Request(name, own, backbone, data_dir)
-    return [outcome for each in kinds for outcome in _SUITES[each](request).run()]
+    request = CheckRequest(name, own, backbone, data_dir)
+    return [result for each in kinds for result in _SUITES[each](request).run()]
 
 
 def assert_conforms(name: str, kind: str, package: ModuleType | None = None) -> None:
     """For a plugin's own tests. If it is not installed, the hooks of `package` register it."""
     if package and name not in registry().names(kind):
         registry().add(package, package.__name__)
-    failures = [outcome for outcome in check_plugin(name, kind) if outcome.status == "failed"]
+    failures = [result for result in check_plugin(name, kind) if result.status == "failed"]
     if failures:
         raise AssertionError("\n".join(f"{each.check}: {each.message}" for each in failures))

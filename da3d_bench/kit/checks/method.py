@@ -19,13 +19,13 @@ from da3d_bench.kit.checks.probes import (
     refuse_unregistered,
     some,
 )
-from da3d_bench.kit.checks.suite import ConfigurableSuite, Fault, NotApplicable, Request, check
+from da3d_bench.kit.checks.suite import ConfigurableSuite, CheckRequest, Fault, NotApplicable, check
 from da3d_bench.kit.checks.trial import (
     HARD_LOGITS,
     STEPS,
+    MethodUnderTest,
     Conditions,
     NotFinite,
-    Subject,
     Trial,
     varied,
 )
@@ -40,13 +40,13 @@ from da3d_bench.plugin.task import Preparation
 from da3d_bench.training.resume import History, restore_state, save_state
 
 SETTINGS = ("closed", "partial", "open")
-NARROW = {"pointnet": {"width": 0.125}}
+NARROW_WIDTH = 0.125
 
 
 class MethodSuite(ConfigurableSuite):
     kind = "method"
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CheckRequest) -> None:
         super().__init__(request)
         if request.backbone:
             registry().entry("backbone", request.backbone)
@@ -59,7 +59,7 @@ class MethodSuite(ConfigurableSuite):
     def shapes(self) -> None:
         """Each step gives the same named, scalar terms, and leaves its batch as it was."""
         inherited = self.plugin.refresh in (Method.refresh, Combined.refresh)
-        if not (inherited or self.plugin.refreshes):
+        if not (inherited or self._trial().method.refresh_steps()):
             raise Fault("`refresh` is never called.", "Set `refreshes` to how often it should be.")
         for kind in self._accepted[1]:
             with suppress(NotFinite):  # The next check explains that better.
@@ -172,7 +172,7 @@ class MethodSuite(ConfigurableSuite):
         self._trial(classes=2, batch_size=2, scans=2, logits=None).run()
 
     def _trial(self, **changes: Any) -> Trial:
-        return Trial(self._subject, replace(self._usual, **changes))
+        return Trial(self._tested, replace(self._usual, **changes))
 
     @cached_property
     def _finished(self) -> Trial:
@@ -185,15 +185,17 @@ class MethodSuite(ConfigurableSuite):
 
     def _resting_layers(self) -> set[str]:
         """A backbone's weights that serve only its per-point features."""
-        backbone = create_backbone(self._subject.backbone, **self._subject.backbone_options)
+        backbone = create_backbone(self._tested.backbone, **self._tested.backbone_options)
         backbone(clouds(2)).sum().backward()
         return {n for n, p in backbone.named_parameters("network.backbone") if p.grad is None}
 
     @cached_property
-    def _subject(self) -> Subject:
+    def _tested(self) -> MethodUnderTest:
         backbone = self._accepted[0]
-        narrow = {} if self.request.backbone else NARROW.get(backbone, {})
-        return Subject(self.plugin, self.request.options, backbone, narrow)
+        width = registry().load("backbone", backbone).declared_options().get("width")
+        suggested = not self.request.backbone and backbone in registry().defaults("backbone")
+        narrow = {"width": NARROW_WIDTH} if suggested and width and width.type is float else {}
+        return MethodUnderTest(self.plugin, self.request.options, backbone, narrow)
 
     @cached_property
     def _usual(self) -> Conditions:
@@ -207,7 +209,7 @@ class MethodSuite(ConfigurableSuite):
         if not ismethod(self.plugin.skip_reason):
             raise Fault("`skip_reason` is asked before a method exists.", "Make it a @classmethod.")
         asked, reason = self.request.backbone, None
-        others = sorted(registry().names("backbone"), key=lambda name: name not in NARROW)
+        others = registry().defaults("backbone") + registry().names("backbone")
         for name in [asked] if asked else others:
             backbone = registry().load("backbone", name)
             reasons = {kind: self.plugin.skip_reason(backbone, kind) for kind in SETTINGS}
@@ -226,8 +228,8 @@ class MethodSuite(ConfigurableSuite):
             points=POINTS,
             preparation=Preparation(),
             source_preparation=Preparation(),
-            backbone=self._subject.backbone,
-            backbone_options=dict(self._subject.backbone_options),
+            backbone=self._tested.backbone,
+            backbone_options=dict(self._tested.backbone_options),
             method=self.request.name,
             method_options=trial.method.options,
             altered=trial.method.alters_network,

@@ -33,7 +33,7 @@ class NotApplicable(Exception):
 
 
 @dataclass(frozen=True)
-class Request:
+class CheckRequest:
     name: str
     options: Mapping[str, object]
     backbone: str | None
@@ -41,7 +41,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     kind: str
     name: str
     check: str
@@ -51,39 +51,39 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Check:
+class ConformanceCheck:
     function: Step
     advice: str
     essential: bool
 
 
-def check(advice: str, essential: bool = False) -> Callable[[Step], Check]:
+def check(advice: str, essential: bool = False) -> Callable[[Step], ConformanceCheck]:
     """Marks a suite's method as a check. Its docstring says what holds if it passes.
 
     If an essential check fails, the later ones could only repeat its message, and are skipped.
     """
-    return lambda function: Check(function, advice, essential)
+    return lambda function: ConformanceCheck(function, advice, essential)
 
 
 class Suite:
     kind: ClassVar[str]
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CheckRequest) -> None:
         self.request = request
         self.plugin = find_entry(self.kind, request.name).load()
 
-    def run(self) -> list[Outcome]:
-        outcomes, blocker = [], None
+    def run(self) -> list[CheckResult]:
+        results, blocker = [], None
         for owner in reversed(type(self).__mro__):
             for name, each in vars(owner).items():
-                if isinstance(each, Check):
+                if isinstance(each, ConformanceCheck):
                     status, text = self._attempt(each, blocker)
-                    outcomes.append(Outcome(self.kind, self.request.name, name, status, text))
+                    results.append(CheckResult(self.kind, self.request.name, name, status, text))
                     if status == "failed" and each.essential:
                         blocker = name
-        return outcomes
+        return results
 
-    def _attempt(self, each: Check, blocker: str | None) -> tuple[Status, str]:
+    def _attempt(self, each: ConformanceCheck, blocker: str | None) -> tuple[Status, str]:
         if blocker:
             return "skipped", f"It needs `{blocker}` to pass."
         try:
@@ -105,7 +105,7 @@ class Suite:
 class ConfigurableSuite(Suite):
     plugin: Any
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CheckRequest) -> None:
         super().__init__(request)
         # A mistyped option is the user's error, not the plugin's.
         if request.options:

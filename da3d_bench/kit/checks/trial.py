@@ -41,7 +41,7 @@ HARD_LOGITS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 @dataclass(frozen=True)
-class Subject:
+class MethodUnderTest:
     method: type[Method]
     options: Mapping[str, object]
     backbone: str
@@ -61,11 +61,11 @@ class Conditions:
 
 
 class Trial:
-    def __init__(self, subject: Subject, conditions: Conditions) -> None:
+    def __init__(self, tested: MethodUnderTest, conditions: Conditions) -> None:
         torch.manual_seed(0)
-        has_unknown = subject.method.predicts_unknown and conditions.kind == "open"
+        has_unknown = tested.method.predicts_unknown and conditions.kind == "open"
         self.outputs = conditions.classes + has_unknown
-        backbone = create_backbone(subject.backbone, **subject.backbone_options)
+        backbone = create_backbone(tested.backbone, **tested.backbone_options)
         setting = Setting(
             classes=conditions.classes,
             kind=conditions.kind,
@@ -75,8 +75,9 @@ class Trial:
             target_size=conditions.scans,
             recipe=Recipe(joint_pass=conditions.joint_pass),
         )
-        self.method = subject.method(Network(backbone, self.outputs), setting, **subject.options)
-        vars(self.method)["refreshes"] = min(self.method.refreshes, MOST_STAGES)
+        self.method = tested.method(Network(backbone, self.outputs), setting, **tested.options)
+        for method in (part for part in self.method.modules() if isinstance(part, Method)):
+            vars(method)["refreshes"] = min(method.refreshes, MOST_STAGES)
         self._bent = self._bend(conditions.logits) if conditions.logits else []
         numbers = np.arange(conditions.scans)
         source = _pool(conditions.scans, 0, labels=numbers % conditions.classes)
