@@ -9,7 +9,7 @@ from da3d_bench.kit.checks.backbone import BackboneSuite
 from da3d_bench.kit.checks.dataset import DatasetSuite
 from da3d_bench.kit.checks.method import MethodSuite
 from da3d_bench.kit.checks.others import LoggerSuite, SelectorSuite, TaskSuite
-from da3d_bench.kit.checks.suite import CheckResult, CheckRequest, Suite
+from da3d_bench.kit.checks.suite import CheckRequest, CheckResult, Suite
 from da3d_bench.plugin.registry import KINDS, registry
 
 __all__ = ["CheckResult", "assert_conforms", "check_plugin"]

@@ -19,12 +19,12 @@ from da3d_bench.kit.checks.probes import (
     refuse_unregistered,
     some,
 )
-from da3d_bench.kit.checks.suite import ConfigurableSuite, CheckRequest, Fault, NotApplicable, check
+from da3d_bench.kit.checks.suite import CheckRequest, ConfigurableSuite, Fault, NotApplicable, check
 from da3d_bench.kit.checks.trial import (
     HARD_LOGITS,
     STEPS,
-    MethodUnderTest,
     Conditions,
+    MethodUnderTest,
     NotFinite,
     Trial,
     varied,
