@@ -1,6 +1,7 @@
 """What the methods share that adapt through batch norm alone."""
 
 from functools import cache
+from typing import cast
 
 import torch
 from torch import nn
@@ -19,7 +20,7 @@ def batch_norms(network: nn.Module) -> list[_BatchNorm]:
 class NeedsBatchNorm(Method):
     @classmethod
     def skip_reason(cls, backbone: type[Backbone], kind: str) -> str | None:
-        return REASON if _lacks_batch_norm(backbone) else None
+        return REASON if _lacks_batch_norm(cast(type, backbone)) else None
 
     def build(self) -> None:
         # A saved model is adapted without a plan, so nothing has asked `skip_reason`.
