@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from da3d_bench.nn.norm import batch_affine, running_affine, uses_batch_statistics
 from da3d_bench.ops.dense import affine, affine_max_mean, linear, linear_max
 from da3d_bench.ops.edges import edge_features, edge_moments, gather_max
+from da3d_bench.ops.geometry import interpolate
 from da3d_bench.ops.packing import Packing, row_count
 from da3d_bench.ops.statistics import with_covariance, with_variance
 
@@ -58,7 +59,11 @@ class SharedLayer(nn.Module):
 
     def _unfolded(self, features: Tensor, packing: Packing | None) -> tuple[Tensor, Tensor, Tensor]:
         """The product, and the scale and shift that batch norm applies to it."""
-        product = linear(features, self.linear.weight)
+        return self._with_affine(linear(features, self.linear.weight), packing)
+
+    def _with_affine(
+        self, product: Tensor, packing: Packing | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         if not uses_batch_statistics(self.norm):
             return product, *running_affine(self.norm, self.linear.bias)
         rows, mean, variance = with_variance(product.flatten(0, -2), packing)
@@ -118,3 +123,31 @@ class EdgeConv(SharedLayer):
     def _terms(features: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         on_difference, on_centre = weight.chunk(2, 1)
         return linear(features, on_difference), linear(features, on_centre - on_difference)
+
+
+class Propagation(SharedLayer):
+    """The layer on [a point's own features, those of a coarser level interpolated to it].
+
+    The product commutes with interpolation, so the coarse part is taken at the coarse level.
+    Qi et al., PointNet++, 2017.
+    """
+
+    def __init__(self, own: int, coarse: int, outputs: int, *, slope: float = 0.0) -> None:
+        super().__init__(own + coarse, outputs, bias=False, slope=slope)
+        self.widths = [own, coarse]
+
+    def forward(  # type: ignore[override]
+        self, points: Tensor, features: Tensor, centres: Tensor, coarse: Tensor
+    ) -> Tensor:
+        """The output at the `points`, whose `features` join the `coarse` ones of the `centres`."""
+        on_own, on_coarse = self.linear.weight.split(self.widths, 1)
+        spread = interpolate(points, centres, linear(coarse, on_coarse))
+        return self._finished(linear(features, on_own, residual=spread))
+
+    def from_cloud(self, features: Tensor, pooled: Tensor) -> Tensor:
+        """The output where the coarser level is the whole cloud, with one `pooled` row (B, C)."""
+        on_own, on_coarse = self.linear.weight.split(self.widths, 1)
+        return self._finished(linear(features, on_own, residual=linear(pooled, on_coarse)[:, None]))
+
+    def _finished(self, product: Tensor) -> Tensor:
+        return affine(*self._with_affine(product, None), self.slope)

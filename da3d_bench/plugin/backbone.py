@@ -35,6 +35,18 @@ class Backbone(nn.Module, Configurable):
         """Pooled features, and per-point features (B, N, `point_features`), from one pass."""
         raise NotImplementedError
 
+    def build_decoder(self) -> int:
+        """Create the layers that `decode` needs, and return its width, or 0 if it cannot segment.
+
+        It is called once, after `build`, and only for segmentation. Delete here the layers that
+        only pooling uses, since nothing but `decode` is called afterwards.
+        """
+        return self.point_features
+
+    def decode(self, points: Tensor) -> Tensor:
+        """The features (B, N, width) from which each point is labelled."""
+        return self.forward_points(points)[1]
+
     def make_head(self, classes: int) -> nn.Sequential:
         """A new classifier from features to logits, ending in a linear layer."""
         return nn.Sequential(

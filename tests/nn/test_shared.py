@@ -8,7 +8,8 @@ from torch import nn
 from torch.testing import assert_close
 
 from benchmarks.speed.textbook import index
-from da3d_bench.nn.shared import EdgeConv, SharedLayer
+from da3d_bench.nn.shared import EdgeConv, Propagation, SharedLayer
+from tests.ops.forms import every_form, using
 
 
 def cumulative(norm):
@@ -56,3 +57,37 @@ def test_batch_norm_settings(rewrite, setting):
         else:
             assert_close(ours(features), by_its_modules(plain, features))
     assert_close(ours.state_dict(), plain.state_dict())
+
+
+def interpolated(points, centres, coarse):
+    squares, near = (points[:, :, None] - centres[:, None]).square().sum(3).sort(2)
+    weights = nn.functional.normalize(1 / squares[:, :, :3], p=1, dim=2)
+    return torch.einsum("bnk,bnkc->bnc", weights, index(coarse, near[:, :, :3]))
+
+
+@every_form
+@pytest.mark.parametrize("count", [1, 2, 5], ids=["whole_cloud", "two_centres", "five_centres"])
+def test_propagation_is_the_layer_on_the_joined_features(count, form):
+    torch.manual_seed(0)
+    with using(form) as device:
+        ours = Propagation(4, 7, 6, slope=0.2).to(device, torch.float64)
+        ours.norm.weight.data.normal_()
+        plain = copy.deepcopy(ours)
+        points, own, centres, coarse, upstream = (
+            torch.randn(2, *shape, dtype=torch.float64, device=device, requires_grad=True)
+            for shape in [(9, 3), (9, 4), (count, 3), (count, 7), (9, 6)]
+        )
+        for training in (True, False):
+            ours.train(training)
+            joined = torch.cat([own, interpolated(points, centres, coarse)], 2)
+            expected = by_its_modules(plain.train(training), joined)
+            if count == 1:
+                found = ours.from_cloud(own, coarse[:, 0])
+            else:
+                found = ours(points, own, centres, coarse)
+            assert_close(found, expected)
+            assert_close(
+                torch.autograd.grad(found, [own, coarse, *ours.parameters()], upstream),
+                torch.autograd.grad(expected, [own, coarse, *plain.parameters()], upstream),
+            )
+            assert_close(ours.state_dict(), plain.state_dict())

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from da3d_bench import ops
 from da3d_bench.nn.head import normalised_head
-from da3d_bench.nn.shared import EdgeConv, SharedLayer
+from da3d_bench.nn.shared import EdgeConv, Propagation, SharedLayer
 from da3d_bench.plugin import Backbone, option
 
 SLOPE = 0.2
@@ -33,7 +33,8 @@ class DGCNN(Backbone):
     """Four edge convolutions, each among the nearest in the current features, then →1024.
 
     The per-point features are the four convolutions' outputs. PointDA-10's papers use
-    `input_transform=true` and `pooling=max`.
+    `input_transform=true` and `pooling=max`. To segment, it keeps three convolutions, as its
+    authors do, and joins their outputs with the max of their embedding, then →256→128.
     """
 
     reference = "Wang et al., Dynamic Graph CNN for Learning on Point Clouds, ACM TOG 2019"
@@ -54,18 +55,32 @@ class DGCNN(Backbone):
         return self.forward_points(points)[0]
 
     def forward_points(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        features = self._convolved(points)
+        if self.pooling == "max":
+            return self.embedding.max_pooled(features), features
+        return torch.cat(self.embedding.max_and_mean(features), 1), features
+
+    def build_decoder(self) -> int:
+        del self.convolutions[3]
+        self.embedding = SharedLayer(256, 1024, bias=False, slope=SLOPE)
+        self.join = Propagation(256, 1024, 256, slope=SLOPE)
+        self.output = SharedLayer(256, 128, bias=False, slope=SLOPE)
+        return 128
+
+    def decode(self, points: Tensor) -> Tensor:
+        local = self._convolved(points)
+        return self.output(self.join.from_cloud(local, self.embedding.max_pooled(local)))
+
+    def make_head(self, classes: int) -> nn.Sequential:
+        return normalised_head(
+            self.out_features, classes, dropout=0.5, slope=SLOPE, first_bias=False
+        )
+
+    def _convolved(self, points: Tensor) -> Tensor:
         features, outputs = points, []
         if self.transform is not None:
             features = self.transform(points, ops.knn(points, points, self.neighbours))
         for convolution in self.convolutions:
             features = convolution(features, ops.knn(features, features, self.neighbours))
             outputs.append(features)
-        features = torch.cat(outputs, 2)
-        if self.pooling == "max":
-            return self.embedding.max_pooled(features), features
-        return torch.cat(self.embedding.max_and_mean(features), 1), features
-
-    def make_head(self, classes: int) -> nn.Sequential:
-        return normalised_head(
-            self.out_features, classes, dropout=0.5, slope=SLOPE, first_bias=False
-        )
+        return torch.cat(outputs, 2)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import MLP, PointTransformerConv
 
 from da3d_bench import ops
-from da3d_bench.nn.shared import SharedLayer
+from da3d_bench.nn.shared import Propagation, SharedLayer
 from da3d_bench.plugin import Backbone, option
 
 WIDTHS = (32, 64, 128, 256, 512)
@@ -60,7 +60,8 @@ class PointTransformer(Backbone):
 
     The input feature is xyz. The example's constant has no variance, so its batch norm would
     magnify any lag of the running mean 300 times. Sampling starts from the first point, so their
-    order matters. The per-point features are the first three blocks', interpolated.
+    order matters. The per-point features are the first three blocks', interpolated. To segment,
+    it propagates features back through every level, with a residual attention block after each.
     """
 
     reference = "Zhao et al., Point Transformer, ICCV 2021"
@@ -82,6 +83,22 @@ class PointTransformer(Backbone):
         levels = self._levels(points)
         coarse = [ops.interpolate(points, *level) for level in levels[1:3]]
         return levels[-1][1].mean(1), torch.cat([levels[0][1], *coarse], 2)
+
+    def build_decoder(self) -> int:
+        sizes = [(own, coarse, own) for coarse, own in pairwise(reversed(WIDTHS))]
+        self.propagations = nn.ModuleList(Propagation(*size) for size in sizes)
+        self.refinements = nn.ModuleList(Block(width, self.neighbours) for *_, width in sizes)
+        self.output = SharedLayer(WIDTHS[0], 64, bias=False)
+        return 64
+
+    def decode(self, points: Tensor) -> Tensor:
+        levels = self._levels(points)
+        centres, features = levels.pop()
+        for propagation, block in zip(self.propagations, self.refinements, strict=True):
+            finer, own = levels.pop()
+            joined = propagation(finer, own, centres, features)
+            centres, features = finer, joined + block(joined, finer)
+        return self.output(features)
 
     def make_head(self, classes: int) -> nn.Sequential:
         return nn.Sequential(nn.Linear(self.out_features, 64), nn.ReLU(), nn.Linear(64, classes))

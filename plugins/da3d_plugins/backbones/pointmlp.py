@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from da3d_bench import ops
 from da3d_bench.nn.head import normalised_head
-from da3d_bench.nn.shared import SharedLayer
+from da3d_bench.nn.shared import Propagation, SharedLayer
 from da3d_bench.plugin import Backbone, option
 
 
@@ -60,7 +60,8 @@ class PointMLP(Backbone):
     """Four stages, each on half of the points before it, then the max over what remains.
 
     Sampling starts from the first point, so their order matters. The per-point features are the
-    embedding, and the first two stages' interpolated.
+    embedding, and the first two stages' interpolated. To segment, it propagates features back
+    through every stage, with a residual block after each, and joins them with the pooled ones.
     """
 
     reference = "Ma et al., Rethinking Network Design and Local Geometry in Point Cloud, ICLR 2022"
@@ -82,6 +83,22 @@ class PointMLP(Backbone):
         levels = self._levels(points)
         coarse = [ops.interpolate(points, *level) for level in levels[1:3]]
         return ops.set_max(levels[-1][1]), torch.cat([levels[0][1], *coarse], 2)
+
+    def build_decoder(self) -> int:
+        sizes = [(256, 256, 256), (128, 256, 128), (64, 128, 128), (32, 128, 128)]
+        self.propagations = nn.ModuleList(Propagation(*size) for size in sizes)
+        self.refinements = nn.ModuleList(Block(width) for *_, width in sizes)
+        self.join = Propagation(128, self.out_features, 128)
+        return 128
+
+    def decode(self, points: Tensor) -> Tensor:
+        levels = self._levels(points)
+        centres, features = levels.pop()
+        pooled = ops.set_max(features)
+        for propagation, block in zip(self.propagations, self.refinements, strict=True):
+            finer, own = levels.pop()
+            centres, features = finer, block(propagation(finer, own, centres, features))
+        return self.join.from_cloud(features, pooled)
 
     def make_head(self, classes: int) -> nn.Sequential:
         return normalised_head(self.out_features, classes, dropout=0.5)

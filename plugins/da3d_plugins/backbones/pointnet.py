@@ -1,15 +1,17 @@
 """PointNet, without its T-Nets."""
 
+import torch
 from torch import Tensor, nn
 
-from da3d_bench.nn.shared import SharedLayer
+from da3d_bench.nn.shared import Propagation, SharedLayer
 from da3d_bench.plugin import Backbone, option
 
 
 class PointNet(Backbone):
     """Shared layers 3→64→128→1024, then the max over points.
 
-    The per-point features are the second layer's.
+    The per-point features are the second layer's. To segment, it joins each point's first two
+    layers with the pooled features, then →256→128.
     """
 
     reference = "Qi et al., PointNet, CVPR 2017"
@@ -30,3 +32,16 @@ class PointNet(Backbone):
         for layer in self.layers:
             features = layer(features)
         return self.embedding.max_pooled(features), features
+
+    def build_decoder(self) -> int:
+        hidden, width = (max(1, round(self.width * size)) for size in (256, 128))
+        local = self.layers[1].linear.in_features + self.point_features
+        self.join = Propagation(local, self.out_features, hidden)
+        self.output = SharedLayer(hidden, width, bias=False)
+        return width
+
+    def decode(self, points: Tensor) -> Tensor:
+        first = self.layers[0](points)
+        second = self.layers[1](first)
+        local = torch.cat([first, second], 2)
+        return self.output(self.join.from_cloud(local, self.embedding.max_pooled(second)))

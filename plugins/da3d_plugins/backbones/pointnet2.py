@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from da3d_bench import ops
 from da3d_bench.nn.head import normalised_head
-from da3d_bench.nn.shared import SharedLayer
+from da3d_bench.nn.shared import Propagation, SharedLayer
 from da3d_bench.plugin import Backbone, option
 
 
@@ -36,6 +36,9 @@ class PointNet2(Backbone):
 
     Under 1,024 points there are N/2 and N/8 centres. A ball keeps its first points, so their
     order matters. The per-point features are the two levels', interpolated.
+
+    To segment, it uses narrower layers and smaller balls of 32, at 0.5 and 1.5 times `radius`,
+    and propagates features back through every level.
     """
 
     reference = "Qi et al., PointNet++, NeurIPS 2017"
@@ -61,10 +64,35 @@ class PointNet2(Backbone):
         pooled, levels = self._encode(points)
         return pooled, torch.cat([ops.interpolate(points, *level) for level in levels], 2)
 
+    def build_decoder(self) -> int:
+        del self.first, self.second
+        self.levels = nn.ModuleList(
+            [SetAbstraction(1, 32, 3, 32, 32, 64), SetAbstraction(3, 32, 3 + 64, 64, 64, 128)]
+        )
+        self.last = SharedLayer(3 + 128, 128)
+        self.join = Propagation(3 + 128, 128, 64)
+        self.to_middle, self.to_points = Propagation(3 + 64, 64, 64), Propagation(3, 64, 64)
+        self.output = SharedLayer(64, 64, bias=False)
+        return 64
+
+    def decode(self, points: Tensor) -> Tensor:
+        # In units of the first ball, offsets are as large as the features beside them, and so are
+        # learnt much sooner (Qian et al., PointNeXt, 2022).
+        points = points / (self.radius / 2)
+        ((middle, own), (top, _)), inputs = self._levels(points)
+        features = self.join.from_cloud(inputs, self.last.max_pooled(inputs))
+        features = self.to_middle(middle, torch.cat([middle, own], 2), top, features)
+        return self.output(self.to_points(points, points, middle, features))
+
     def make_head(self, classes: int) -> nn.Sequential:
         return normalised_head(self.out_features, classes, dropout=0.4)
 
     def _encode(self, points: Tensor) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+        levels, inputs = self._levels(points)
+        return self.last.max_pooled(self.second(self.first(inputs))), levels
+
+    def _levels(self, points: Tensor) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+        """Each level's centres and features, and the last level's two side by side."""
         counts = [max(1, min(points.shape[1], 1024) // share) for share in (2, 8)]
         inputs, levels = points, []
         for level, sample in zip(self.levels, ops.farthest_levels(points, counts), strict=True):
@@ -72,4 +100,4 @@ class PointNet2(Backbone):
             features = level(centres, points, inputs)
             points, inputs = centres, torch.cat([centres, features], 2)
             levels.append((points, features))
-        return self.last.max_pooled(self.second(self.first(inputs))), levels
+        return levels, inputs
