@@ -17,11 +17,12 @@ from da3d_bench.data.loading import load_task
 from da3d_bench.data.splits import FOLDS, split
 from da3d_bench.deploy.distilling import distill
 from da3d_bench.deploy.exporting import export
+from da3d_bench.deploy.fitting import balanced_accuracies
 from da3d_bench.deploy.labels.picking import spread
 from da3d_bench.deploy.labels.tuning import finetune
-from da3d_bench.deploy.saved import Saved, balanced_accuracies
 from da3d_bench.model.decisions import probabilities
 from da3d_bench.model.kept_scans import read_kept_scans
+from da3d_bench.model.saved import SavedModel
 from da3d_bench.plugin import Scan
 from da3d_bench.results.load import Run
 from da3d_bench.results.outputs import read_outputs
@@ -45,14 +46,16 @@ def doubt_cells(runs: list[Run], data: TaskData, scratch: Path) -> dict[str, str
 
 
 def int8_cells(runs: list[Run], data: TaskData, scratch: Path) -> dict[str, str]:
-    reports = [export(run.run_dir, scratch / "model.onnx", int8=True).int8 for run in runs]
+    reports = [
+        export(run.run_dir, scratch / "model.onnx", int8=True, force=True).int8 for run in runs
+    ]
     cells = {f"{name} MB": f"{size / 1e6:.2f}" for name, size in reports[0].bytes.items()}
     cells["least agreement"] = f"{min(report.agreement for report in reports):.1%}"
     return cells | _means([report.balanced_accuracy for report in reports])
 
 
 def distill_cells(runs: list[Run], data: TaskData, scratch: Path) -> dict[str, str]:
-    reports = [distill(run.run_dir, scratch) for run in runs]
+    reports = [distill(run.run_dir, scratch, force=True) for run in runs]
     cells = {"agreement": f"{np.mean([report.agreement for report in reports]):.1%}"}
     return cells | _means([report.balanced_accuracy for report in reports])
 
@@ -67,11 +70,11 @@ def finetune_cells(runs: list[Run], data: TaskData, scratch: Path) -> dict[str, 
         (folder := scratch / f"scans{seed}").mkdir()
         lines = ["file,plant,label"]
         for index in (int(scan.name) for scan in spread(scans, 20, None, seed)):
-            np.save(folder / f"{index}.npy", target.cloud(index))
+            np.save(folder / f"{index}.npy", target[index])
             lines.append(f"{index}.npy,{target.plants[index]},{data.classes[target.labels[index]]}")
         (table := scratch / "labels.csv").write_text("\n".join(lines))
-        tuned = finetune(run.run_dir, folder, table, scratch / "tuned", up="z", notify=str)
-        pair = {"before": Saved.open(run.run_dir), "after": Saved.open(tuned.model)}
+        tuned = finetune(run.run_dir, folder, table, scratch / f"tuned{seed}", up="z", notify=str)
+        pair = {"before": SavedModel.open(run.run_dir), "after": SavedModel.open(tuned.model)}
         kept = read_kept_scans(pair["before"].path)
         predicted = {name: saved.labels(kept.held_out) for name, saved in pair.items()}
         scores.append(balanced_accuracies(predicted, kept.labels, pair["before"].card))

@@ -68,10 +68,10 @@ def write_scans(folder: Path, count: int) -> None:
 
 
 def prepare(path: Path) -> object:
-    from da3d_bench.data.preparing import prepare_points
+    from da3d_bench.data.preparation import prepare_scan
     from da3d_bench.plugin.task import Preparation
 
-    return prepare_points(read(path), Preparation())
+    return prepare_scan(read(path), Preparation(), identified=True)
 
 
 def read(path: Path) -> np.ndarray:

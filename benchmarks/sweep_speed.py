@@ -72,7 +72,7 @@ def textbook_run(data: TaskData, method: str, seed: int, steps: int) -> None:
     size = QUICK.batch_size
 
     def draw(clouds: CloudSet, scans: np.ndarray) -> Tensor:
-        drawn = [random.choice(clouds.cloud(scan), QUICK.points) for scan in scans]
+        drawn = [random.choice(clouds[scan], QUICK.points) for scan in scans]
         return torch.from_numpy(np.stack(drawn))
 
     @torch.no_grad()

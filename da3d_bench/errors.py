@@ -15,6 +15,10 @@ class MissingDataError(Da3dError):
 class UnsupportedError(Da3dError):
     """A method cannot work with this backbone or task. A sweep skips the pair, with the reason."""
 
+    def __init__(self, what: str, reason: str = "") -> None:
+        super().__init__(f"{what}: {reason}." if reason else what)
+        self.reason = reason or what
+
 
 class DivergedError(Da3dError):
     """A loss or a prediction is no longer finite."""

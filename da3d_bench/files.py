@@ -22,7 +22,7 @@ def data_dir(given: str | Path | None = None) -> Path:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path, replace: bool = True) -> Iterator[Path]:
     """A temporary path that becomes `path` if the block succeeds, and is removed if not."""
     partial = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     try:
@@ -30,6 +30,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("r+b") as written:
             os.fsync(written.fileno())
+        if not replace:
+            _reserve(path)
         partial.replace(path)
     except OSError as error:
         raise Da3dError(
@@ -41,7 +43,38 @@ def atomic_path(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> None:
     """Write the whole file, text as UTF-8, or leave what was there."""
-    with atomic_path(path) as partial:
+    with atomic_path(path, replace) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def refuse_existing(*paths: Path) -> None:
+    for path in filter(os.path.lexists, paths):
+        raise _taken(path, "exists already")
+
+
+def check_replaceable(path: Path, mark: str, force: bool) -> None:
+    """Unless forced, refuse to replace a file that lacks the mark of having been generated."""
+    if force or not os.path.lexists(path):
+        return
+    with suppress(OSError):
+        content = path.read_bytes()
+        # A PDF keeps its creator at the end. In text, a mention further down is no mark.
+        if mark.encode() in (content if path.suffix == ".pdf" else content[:200]):
+            return
+    raise _taken(path, "was not written by this command")
+
+
+def _reserve(path: Path) -> None:
+    """Of two commands that finish at the same time, only one can create the file."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise _taken(path, "exists already") from None
+
+
+def _taken(path: Path, why: str) -> Da3dError:
+    return Da3dError(
+        f"{path} {why}, so it is left alone. Choose another name, or replace it with --force."
+    )

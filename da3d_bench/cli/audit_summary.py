@@ -1,21 +1,18 @@
 """An audit, as tables for the terminal."""
 
-from collections.abc import Iterable, Sequence
 from statistics import median
 
-from rich import box
-from rich.table import Column, Table
-
-from da3d_bench.cli.console import out
+from da3d_bench.cli.console import out, say
+from da3d_bench.cli.tables import print_table
 from da3d_bench.data.audit import Audit, DomainSummary
-from da3d_bench.escaping import printable
+from da3d_bench.results.table import Table
 from da3d_bench.wording import counted, some_of
 
 _MOST_DUPLICATES = 50
 
 
 def print_audit(report: Audit) -> None:
-    _line(f"{report.name} ({report.caveat})" if report.caveat else report.name, "bold")
+    say(f"{report.name} ({report.caveat})" if report.caveat else report.name, "bold")
     for domain in report.domains:
         _print_domain(domain)
 
@@ -25,9 +22,9 @@ def print_audit(report: Audit) -> None:
             scan.name if scan.role == "dataset" else f"{scan.role} {scan.name}"
             for scan in (pair.first, pair.second)
         )
-        _line(f"  {first} {'equals' if pair.exact else 'looks like'} {second}")
+        say(f"  {first} {'equals' if pair.exact else 'looks like'} {second}")
     if len(report.duplicates) > _MOST_DUPLICATES:
-        _line("  and more, which --json lists.")
+        say("  and more, which --json lists.")
 
     _heading("What trivial measures separate (balanced accuracy on held-out plants)")
     rows = [
@@ -37,7 +34,7 @@ def print_audit(report: Audit) -> None:
     if rows:
         _table(["", "chance", "box proportions", "raw size"], rows)
     else:
-        _line("  Not measured: it takes two classes or domains, with two plants each.")
+        say("  Not measured: it takes two classes or domains, with two plants each.")
 
     for title, items, style in (
         ("Notes", report.notes, ""),
@@ -46,7 +43,8 @@ def print_audit(report: Audit) -> None:
         if items:
             _heading(f"{title}")
         for item in items:
-            _line(f"- {item}", style)
+            for line in f"- {item}".splitlines():
+                say(line, style)
     if not report.warnings:
         _heading("No warnings")
 
@@ -74,22 +72,13 @@ def _print_domain(domain: DomainSummary) -> None:
     for group in domain.classes:
         if len(group.plants) < group.scans:
             plants = (f"{plant} ({scans})" for plant, scans in sorted(group.plants.items()))
-            _line(f"Scans per plant, {group.label or 'unlabelled'}: {some_of(plants, 20)}", "dim")
+            say(f"Scans per plant, {group.label or 'unlabelled'}: {some_of(plants, 20)}", "dim")
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    numbers = (Column(heading, justify="right", no_wrap=True) for heading in headings[1:])
-    first = Column(headings[0], overflow="fold")
-    table = Table(first, *numbers, box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    out.print(table)
+def _table(headings: list[str], rows: list[list[str]]) -> None:
+    print_table(Table("", headings, rows))
 
 
 def _heading(text: str) -> None:
     out.print()
-    _line(text, "bold")
-
-
-def _line(text: str, style: str = "") -> None:
-    out.print(printable(text), style=style, soft_wrap=True)
+    say(text, "bold")

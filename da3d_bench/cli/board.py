@@ -29,8 +29,8 @@ def print_leaderboard(runs: Iterable[Run], selector: str | None = None) -> None:
 def print_board(board: Board, regrets: bool = False) -> None:
     for message in board.notes:
         note(printable(message))
-    limit = max(FEWEST_ROWS_OF_A_TABLE, MOST_ROWS // max(1, len(board.tables)))
-    for ranking in board.tables:
+    limit = max(FEWEST_ROWS_OF_A_TABLE, MOST_ROWS // max(1, len(board.rankings)))
+    for ranking in board.rankings:
         out.print()
         _say(ranking.title, "bold")
         _say(wording.terms(ranking, board), "dim")
@@ -43,7 +43,7 @@ def print_board(board: Board, regrets: bool = False) -> None:
             out.print(printable(f"Its folder: {best.run.run_dir}"), soft_wrap=True)
         for message in ranking.notes:
             _say(message, "yellow")
-    if any(ranking.rows for ranking in board.tables):
+    if any(ranking.rows for ranking in board.rankings):
         out.print()
         _say(
             f"gain: points over {BASELINE}, ± its 95% interval.  *: the best, or not told from "
@@ -69,17 +69,17 @@ def _print_rows(ranking: Ranking, limit: int) -> None:
     table, styles = tabulate("", [], chosen), []
     leading = sorted(ranking.rows, key=lambda row: row.rank or len(ranking.rows))[:limit]
     rows = [row for row in ranking.rows if row in leading]
-    for backbone, block in grouped(rows, lambda row: row.cell.backbone).items():
-        by_seeds = grouped(block, lambda row: wording.seeds(row.cell))
+    for backbone, block in grouped(rows, lambda row: row.group.backbone).items():
+        by_seeds = grouped(block, lambda row: wording.seeds(row.group))
         usual = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
         heading = f"{backbone}, {_seeds(usual)}" if backbone else "no network"
         table.sections[len(table.rows)] = heading
         for row in block:
-            seeds = wording.seeds(row.cell)
+            seeds = wording.seeds(row.group)
             flags = wording.flags(row) + [_seeds(seeds)] * (seeds not in (usual, "0"))
             table.rows.append([column.text(row) for column in chosen])
             table.rows.extend(["", f" {flag}", *[""] * len(names[2:])] for flag in flags)
-            styles.append("dim" if row.cell.reference else "bold" if row.rank == 1 else "")
+            styles.append("dim" if row.group.reference else "bold" if row.rank == 1 else "")
             styles += ["yellow"] * len(flags)
 
     def style(row: int, column: int) -> str:
@@ -91,9 +91,9 @@ def _print_rows(ranking: Ranking, limit: int) -> None:
     out.print()
     for finding in wording.findings(ranking):
         _say(finding)
-    failures = [(row, record) for row in ranking.rows for record in row.cell.failed[:1]]
+    failures = [(row, record) for row in ranking.rows for record in row.group.failed[:1]]
     for row, record in failures[:limit]:
-        _say(f"{wording.label(row.cell)} on {record.backbone} failed: {record.error}", "red")
+        _say(f"{wording.label(row.group)} on {record.backbone} failed: {record.error}", "red")
 
 
 def _seeds(text: str) -> str:

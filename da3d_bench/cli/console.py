@@ -6,19 +6,31 @@ from contextlib import contextmanager
 import click
 from rich.console import Console
 
+from da3d_bench.cli.command import RESULTS_STREAM
+from da3d_bench.escaping import printable
+
 # Markup is off, so that names from plugins and folders stay text.
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
+def say(line: str, style: str = "") -> None:
+    out.print(printable(line), style=style, soft_wrap=True)
+
+
 def note(message: str) -> None:
-    err.print(message, style="yellow", soft_wrap=True)
+    err.print("\n".join(map(printable, message.split("\n"))), style="yellow", soft_wrap=True)
+
+
+def write(text: str | bytes) -> None:
+    """Part of a document, to standard output even while stray prints are kept away from that."""
+    click.echo(text, click.get_current_context().meta.get(RESULTS_STREAM), nl=False)
 
 
 def print_json(document: object) -> None:
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(document)))
+    write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
 
 @contextmanager

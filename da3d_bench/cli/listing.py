@@ -1,8 +1,6 @@
 """What `list` and `plugin check` print."""
 
-import sys
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
@@ -18,17 +16,9 @@ if TYPE_CHECKING:
 _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 
 
-def load_plugins(paths: Iterable[str]) -> None:
-    """Add these files to the registry, and report what is wrong there without stopping."""
-    with plugins_muted():
-        registry().add_files(paths, console.note)
+def note_conflicts() -> None:
     for conflict in registry().conflicts():
-        console.note(printable(conflict))
-
-
-def plugins_muted() -> AbstractContextManager[object]:
-    """What a plugin prints goes to standard error, so that JSON output stays one document."""
-    return redirect_stdout(sys.stderr)
+        console.note(conflict)
 
 
 def print_entries(kind: str, entries: Sequence[Entry]) -> None:

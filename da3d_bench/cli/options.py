@@ -1,18 +1,22 @@
 """Options that several commands share. Each is named as the Python API's argument."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from da3d_bench.cli.command import PLUGIN_FILES, SIDES, Command, SideOption
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+command = partial(click.command, cls=Command)
+
 AXES = click.Choice(["x", "y", "z", "-x", "-y", "-z"], case_sensitive=False)
-_SIDES = click.Choice(["source", "target", "both"], case_sensitive=False)
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -46,8 +50,9 @@ out_option = click.option(
 )
 plugin_option = click.option(
     "--plugin",
-    "plugins",
     multiple=True,
+    expose_value=False,
+    callback=lambda context, _, files: context.meta.update({PLUGIN_FILES: files}),
     metavar="FILE.py",
     help="Load a single-file plugin. Repeatable.",
 )
@@ -59,17 +64,52 @@ set_option = click.option(
     callback=_pairs,
     help="Set a method, backbone or training option. Repeatable.",
 )
-data_options = _together(
-    click.option("--source", help="A dataset, or a folder or zip with a subfolder per class."),
-    click.option("--target", help="The same. It may be flat, with no labels."),
+force_option = click.option(
+    "--force", is_flag=True, help="Replace a model, or a file that this command did not write."
+)
+_side_option = partial(
+    click.option,
+    cls=SideOption,
+    type=click.Choice(SIDES, case_sensitive=False),
+    metavar="[SIDE]",
+)
+# These and `data_options` are the fields of `DataOptions`.
+scan_options = together(
+    click.option(
+        "--up", type=AXES, help="The scans' up axis.  [default: z, or as the model was saved]"
+    ),
+    click.option(
+        "--target-up", type=AXES, help="The up axis of the target, or of a model's scans."
+    ),
+    _side_option(
+        "--remove-soil", help="Cut the soil. SIDE is source, target, none, or by default both."
+    ),
+    _side_option("--remove-outliers", help="Drop sparse noise around the plant."),
+    _side_option("--keep-strays", help="Keep far, isolated points, which are otherwise dropped."),
+    click.option(
+        "--plant-pattern",
+        multiple=True,
+        metavar="REGEX",
+        help="Finds the plant id in a scan's name. Repeat it if the folders' names differ.",
+    ),
+)
+data_options = together(
+    click.option(
+        "--source",
+        multiple=True,
+        help="A dataset, or a folder or zip with a subfolder per class. Repeat it to pool several.",
+    ),
+    click.option("--target", help="A dataset, folder or zip. It may be flat, with no labels."),
     click.option("--source-up", type=AXES, help="The source's up axis."),
-    click.option("--target-up", type=AXES, help="The target's up axis."),
-    click.option("--remove-soil", type=_SIDES, help="Cut the soil from these scans."),
-    click.option("--remove-outliers", type=_SIDES, help="Drop stray points from these scans."),
-    click.option("--plant-pattern", metavar="REGEX", help="Finds the plant id in a file's name."),
+    scan_options,
+    click.option(
+        "--setting",
+        type=click.Choice(["closed", "partial", "open"], case_sensitive=False),
+        help="Tell methods that the target lacks classes (partial) or has unknown ones (open).",
+    ),
     data_dir_option,
 )
-budget_options = _together(
+budget_options = together(
     click.option(
         "--budget",
         type=click.Choice(["quick", "full"], case_sensitive=False),

@@ -2,72 +2,67 @@
 
 from pathlib import Path
 
-from rich import box
-from rich.table import Table
-
-from da3d_bench.cli.console import out
+from da3d_bench.cli.console import out, say
+from da3d_bench.cli.tables import print_table
 from da3d_bench.results.record import Record, Scores
-from da3d_bench.results.scores import class_report
+from da3d_bench.results.scores import OPEN_SET_METRICS, class_report, metric_value
+from da3d_bench.results.table import Table
 
 
 def print_summary(record: Record, run_dir: Path) -> None:
     config, info = record.config, record.task_info
     caveat = f" ({info.caveat})" if info.caveat else ""
-    out.print(f"{record.method} with {record.backbone} on {record.task}{caveat}", style="bold")
-    out.print(
+    say(f"{record.method} with {record.backbone} on {record.task}{caveat}", style="bold")
+    say(
         f"Seed {record.seed}, {config.budget} budget: {config.steps:,} steps, "
         f"{config.points:,} points, {config.batch_size} clouds per domain"
     )
     if record.reads_target_labels:
-        out.print("A reference row: it was trained on target labels.")
+        say("A reference row: it was trained on target labels.")
     if not config.holdout:
-        out.print("Trained on all the data, for deployment. It never enters a leaderboard.")
+        say("Trained on all the data, for deployment. It never enters a leaderboard.")
     if config.selector != "last":
-        out.print(f"Checkpoint: step {record.reported_step:,}, chosen by {config.selector}")
-    out.print(_splits_table(record))
+        say(f"Checkpoint: step {record.reported_step:,}, chosen by {config.selector}")
+    splits = _splits_table(record)
+    print_table(splits, lambda row, _: "bold" * (splits.rows[row][0] == "target_test"))
     for split in ("target_test", "target_train", "source_val"):
         if scores := record.metrics[split]:
-            out.print(_class_table(split, scores, info.classes))
+            print_table(_class_table(split, scores, info.classes))
             break
+    out.print()
     if record.metrics["target_train"] is None:
-        out.print("The target has no labels, so its scores are unavailable.")
-        out.print(f"Predictions: {run_dir / 'predictions.csv'}", soft_wrap=True)
+        say("The target has no labels, so its scores are unavailable.")
+        say(f"Predictions: {run_dir / 'predictions.csv'}")
     if timing := record.timing:
-        out.print(
+        say(
             f"Took {timing.total:.1f} s: {timing.steps / timing.total:.0%} in training steps, "
             f"{timing.evaluation / timing.total:.0%} in evaluation."
         )
-    out.print(f"Saved in {run_dir}", soft_wrap=True)
-
-
-def _table(first: str, *numbers: str) -> Table:
-    table = Table(first, box=box.SIMPLE_HEAD)
-    for heading in numbers:
-        table.add_column(heading, justify="right")
-    return table
+    say(f"Saved in {run_dir}")
 
 
 def _splits_table(record: Record) -> Table:
-    open_set = ("OS*", "UNK", "HOS", "AUROC") if record.task_info.setting == "open" else ()
-    table = _table("split", "plants", "scans", "balanced acc.", "accuracy", "macro F1", *open_set)
+    open_set = OPEN_SET_METRICS if record.task_info.setting == "open" else {}
+    metrics = {"balanced_accuracy": "balanced acc.", "accuracy": "accuracy", "macro_f1": "macro F1"}
+    metrics |= open_set
+    rows = []
     for split, scores in record.metrics.items():
-        plants = len(record.splits[split])
-        if scores is None:
-            table.add_row(split, str(plants), "", "unavailable")
-            continue
-        values: list[float | None] = [scores.balanced_accuracy, scores.accuracy, scores.macro_f1]
-        if extra := scores.open_set:
-            values += [extra.os_star, extra.unk, extra.hos, extra.auroc]
-        scans = sum(count[-1] for count in scores.counts)
+        values = (metric_value(scores, metric) for metric in metrics)
         cells = ["" if value is None else f"{value:.3f}" for value in values]
-        style = "bold" if split == "target_test" else None
-        table.add_row(split, str(plants), str(scans), *cells, style=style)
-    return table
+        scans = str(sum(count[-1] for count in scores.counts)) if scores else ""
+        rows.append(
+            [split, str(len(record.splits[split])), scans, cells[0] or "unavailable", *cells[1:]]
+        )
+    return Table("", ["split", "plants", "scans", *metrics.values()], rows)
 
 
 def _class_table(split: str, scores: Scores, classes: tuple[str, ...]) -> Table:
-    table = _table(f"class in {split}", "precision", "recall", "F1", "scans")
-    for row in class_report(scores, classes):
-        values = (f"{row[key]:.3f}" for key in ("precision", "recall", "f1"))
-        table.add_row(row["name"], *values, str(row["support"]))
-    return table
+    rows = [
+        [
+            row["name"],
+            *(f"{row[key]:.3f}" if row["support"] else "" for key in ("precision", "recall", "f1")),
+            str(row["support"]),
+        ]
+        for row in class_report(scores, classes)
+    ]
+    return Table("", [f"class in {split}", "precision", "recall", "F1", "scans"], rows)

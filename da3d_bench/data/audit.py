@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from da3d_bench.data.domains import DomainData
+from da3d_bench.data.clouds import CloudSet
 from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.lookalikes import lookalike_pairs
 from da3d_bench.data.separability import (
@@ -14,7 +14,7 @@ from da3d_bench.data.separability import (
     transferred,
     trivial_features,
 )
-from da3d_bench.data.subject import Subject, class_members
+from da3d_bench.data.subject import Subject
 from da3d_bench.data.upright import UpCheck, check_up
 from da3d_bench.wording import counted
 
@@ -84,6 +84,7 @@ def audit(subject: Subject) -> Audit:
     domains = [_summary(role, domain) for role, domain in subject.domains.items()]
     duplicates, separability = _duplicates(subject), _separability(subject)
     warnings = [
+        *subject.warnings,
         *_duplicate_warnings(duplicates),
         *(warning for domain in domains for warning in _domain_warnings(domain)),
         *_prior_warnings(domains),
@@ -106,19 +107,18 @@ def audit(subject: Subject) -> Audit:
     )
 
 
-def _summary(role: str, domain: DomainData) -> DomainSummary:
-    clouds = domain.clouds
+def _summary(role: str, clouds: CloudSet) -> DomainSummary:
     classes = [
         ClassSummary(
             label=label,
             scans=len(members),
             prior=len(members) / len(clouds),
             plants=dict(Counter(clouds.plants[index] for index in members)),
-            median_points=int(np.median(domain.signatures[members, 0])),
-            median_height=float(np.median(domain.sizes[members, 2])),
-            up=check_up(clouds, members),
+            median_points=int(np.median(clouds.signatures[members, 0])),
+            median_height=float(np.median(clouds.sizes[members, 2])),
+            up=check_up(clouds, clouds.preparation.up, members),
         )
-        for label, members in class_members(domain).items()
+        for label, members in clouds.by_class().items()
     ]
     plants = len(set(clouds.plants))
     return DomainSummary(role, clouds.dataset, len(clouds), plants, clouds.preparation.up, classes)
@@ -127,10 +127,10 @@ def _summary(role: str, domain: DomainData) -> DomainSummary:
 def _duplicates(subject: Subject) -> list[Duplicate]:
     scans, clouds = [], []
     for role, domain in subject.domains.items():
-        labels = {i: label for label, members in class_members(domain).items() for i in members}
-        for index, name in enumerate(domain.clouds.names):
-            scans.append(ScanId(role, name, labels[index], domain.clouds.plants[index]))
-            clouds.append(domain.clouds.cloud(index))
+        labels = {i: label for label, members in domain.by_class().items() for i in members}
+        for index, name in enumerate(domain.names):
+            scans.append(ScanId(role, name, labels[index], domain.plants[index]))
+            clouds.append(domain[index])
     domains = subject.domains.values()
     exact = duplicate_pairs(np.concatenate([domain.signatures for domain in domains]))
     alike = lookalike_pairs(clouds, np.concatenate([domain.sizes for domain in domains]))
@@ -148,16 +148,16 @@ def _separability(subject: Subject) -> list[Separability]:
         cross_validated(
             f"the {role}'s classes",
             features[role],
-            domain.clouds.labels,
-            np.array(domain.clouds.plants),
+            domain.labels,
+            np.array(domain.plants),
         )
         for role, domain in subject.domains.items()
     ]
     if len(subject.domains) == 2:
         source, target = subject.domains.values()
         probes.append(transferred("the target's classes, fitted on the source", source, target))
-        sides = np.repeat([0, 1], [len(source.clouds), len(target.clouds)])
-        plants = np.char.add(sides.astype(str), [*source.clouds.plants, *target.clouds.plants])
+        sides = np.repeat([0, 1], [len(source), len(target)])
+        plants = np.char.add(sides.astype(str), [*source.plants, *target.plants])
         both = np.concatenate(list(features.values()))
         probes.append(cross_validated("source from target", both, sides, plants))
     return [probe for probe in probes if probe]

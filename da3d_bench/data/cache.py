@@ -3,7 +3,6 @@
 import io
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -11,25 +10,18 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
+from da3d_bench.data.preparation import Prepared
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import cache_dir, write_atomically
 
 CACHE_FORMAT = 1
+_FACTS = ("strays", "soil_was_cut", "signature", "size")
+# What rides on a point is gathered before a cloud is cached, so its indices need no room there.
+_NOT_KEPT = np.empty(0, np.int64)
 
 
 def digest(*parts: object) -> str:
     return xxh3_128_hexdigest(msgspec.json.encode(parts, enc_hook=repr, order="sorted"))
-
-
-@dataclass(frozen=True)
-class Prepared:
-    cloud: np.ndarray
-    content: str
-    """A digest of the cleaned points that is the same on every machine."""
-    signature: np.ndarray
-    size: np.ndarray
-    """The raw scan's extents along x, y and z once upright, in its own unit."""
-    soil_was_cut: bool
 
 
 class CloudCache:
@@ -107,9 +99,8 @@ def _encode(clouds: Mapping[str, Prepared]) -> bytes:
         shard["points"] = np.concatenate([entry.cloud for entry in entries])
         shard["ends"] = np.cumsum([len(entry.cloud) for entry in entries])
         shard["contents"] = np.array([entry.content for entry in entries], "S")
-        shard["signatures"] = [entry.signature for entry in entries]
-        shard["sizes"] = [entry.size for entry in entries]
-        shard["cut"] = [entry.soil_was_cut for entry in entries]
+        for fact in _FACTS:
+            shard[fact] = [getattr(entry, fact) for entry in entries]
     return buffer.getvalue()
 
 
@@ -117,6 +108,11 @@ def _decode(content: bytes, wanted: Collection[str]) -> dict[str, Prepared]:
     with h5py.File(io.BytesIO(content)) as shard:
         clouds = np.split(shard["points"][:], shard["ends"][:-1])
         keys, contents = (shard[name][:].astype(str).tolist() for name in ("keys", "contents"))
-        facts = (shard[name][:] for name in ("signatures", "sizes", "cut"))
-        entries = map(Prepared, clouds, contents, *facts)
-        return {key: entry for key, entry in zip(keys, entries, strict=True) if key in wanted}
+        facts = {fact: shard[fact][:] for fact in _FACTS}
+    return {
+        key: Prepared(
+            clouds[row], _NOT_KEPT, content=contents[row], **{f: facts[f][row] for f in _FACTS}
+        )
+        for row, key in enumerate(keys)
+        if key in wanted
+    }

@@ -36,17 +36,17 @@ def soil_top(points: np.ndarray) -> float | None:
     return None
 
 
-def without_outliers(points: np.ndarray) -> np.ndarray:
-    """Drops the points whose neighbours are far further away than those of most points."""
+def outliers(points: np.ndarray) -> np.ndarray:
+    """Marks the points whose neighbours are far further away than those of most points."""
     from scipy.spatial import KDTree
 
     # Repeated points would make the usual distance zero.
     distinct, positions = np.unique(points, axis=0, return_inverse=True)
     if len(distinct) <= OUTLIER_NEIGHBOUR:
-        return points
+        return np.zeros(len(points), bool)
     distances = KDTree(distinct).query(distinct, [OUTLIER_NEIGHBOUR + 1])[0][:, 0]
     is_near = distances <= OUTLIER_DISTANCE * np.quantile(distances, 0.75)
-    return points[is_near[positions.ravel()]]
+    return ~is_near[positions.ravel()]
 
 
 def _offsets(points: np.ndarray) -> np.ndarray:

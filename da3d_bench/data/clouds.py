@@ -1,7 +1,7 @@
 """Prepared clouds in memory."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -38,20 +38,40 @@ class CloudSet:
     preparation: Preparation
     """As applied, with the up axis filled in."""
     dataset: str
-    licence: str
-    citation: str
+    licence: str = ""
+    citation: str = ""
+    classes: tuple[str, ...] = ()
+    """What `labels` index."""
+    blind_plants: Sequence[str] = ()
+    """The plants as far as they can be told without labels, if that differs from `plants`."""
+    signatures: np.ndarray = field(default_factory=lambda: np.empty(0))
+    sizes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """This and `signatures` have a row for each scan, as `Prepared` describes them."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the scans were prepared."""
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def cloud(self, index: int) -> np.ndarray:
+    def __getitem__(self, index: int) -> np.ndarray:
         return self.points[self.offsets[index] : self.offsets[index + 1]]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self.__getitem__, range(len(self)))
+
+    def by_class(self) -> dict[str | None, np.ndarray]:
+        """The positions of each class's scans, by name; under `None` if they have no labels."""
+        names = {UNLABELLED: None, **dict(enumerate([*self.classes, "(other classes)"]))}
+        by_name = np.argsort(self.names, kind="stable")
+        return {
+            names[label]: by_name[self.labels[by_name] == label] for label in np.unique(self.labels)
+        }
 
     def evaluation_clouds(self, indices: np.ndarray, points: int) -> np.ndarray:
         """The fixed draws of these clouds, (len(indices), points, 3)."""
         drawn = np.empty((len(indices), points, 3), np.float32)
         for row, index in enumerate(indices):
-            drawn[row] = evaluation_draw(self.cloud(index), points)
+            drawn[row] = evaluation_draw(self[index], points)
         return drawn
 
     @cached_property
@@ -72,6 +92,10 @@ class CloudSet:
         )
 
 
+Clouds = CloudSet | Sequence[np.ndarray] | np.ndarray
+"""Prepared clouds, however they are held."""
+
+
 @dataclass(frozen=True)
 class TaskData:
     """A task with its clouds. It holds no code and no paths, so it can be sent to a worker."""
@@ -82,6 +106,7 @@ class TaskData:
     source: CloudSet
     target: CloudSet
     setting: str = "closed"
+    """As declared. A method is told this, so nothing that the target's labels show may enter it."""
     label_noise: float = 0.0
     caveat: str = ""
     development: bool = False
@@ -90,6 +115,13 @@ class TaskData:
     """What the user should know about how the scans were read and grouped into plants."""
     arguments: tuple[str, ...] = ()
     """For an unregistered task, the options of `run` that make it, with base names for paths."""
+
+    @property
+    def scored_setting(self) -> str:
+        """A closed task whose labelled target turns out to lack a class is scored as partial."""
+        present = set(self.target.labels.tolist())
+        lacks_one = UNLABELLED not in present and len(present) < len(self.classes)
+        return "partial" if self.setting == "closed" and lacks_one else self.setting
 
 
 @dataclass(frozen=True)

@@ -1,123 +1,193 @@
-"""One dataset, from its name or folder to prepared clouds."""
+"""One domain, from its names or folders to prepared clouds."""
 
-import inspect
 from collections import Counter
-from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from da3d_bench.code_digest import code_digest
 from da3d_bench.data.cache import CloudCache, digest
+from da3d_bench.data.cached_preparation import prepare_cached
 from da3d_bench.data.clouds import UNLABELLED, CloudSet
 from da3d_bench.data.duplicates import duplicate_pairs
+from da3d_bench.data.listed_files import ListedFile
+from da3d_bench.data.own_scans import FolderDataset
 from da3d_bench.data.preparation import PREPARATION_VERSION, up_axis
-from da3d_bench.data.preparing import prepare_scans
+from da3d_bench.data.reading import PreparationNotes
 from da3d_bench.errors import Da3dError, MissingDataError, unknown_name
 from da3d_bench.plugin.dataset import Dataset, Progress, Scan
 from da3d_bench.plugin.registry import registry
-from da3d_bench.plugin.task import Domain
-from da3d_bench.wording import counted, some_of
+from da3d_bench.plugin.task import Domain, Preparation
+from da3d_bench.wording import counted, folded, some_of
 
 
-@dataclass(frozen=True)
-class DomainData:
-    clouds: CloudSet
-    classes: tuple[str, ...]
-    """What `clouds.labels` index."""
-    notes: tuple[str, ...]
-    signatures: np.ndarray
-    """One row for each scan, for `duplicate_pairs`. The first column is its number of points."""
-    sizes: np.ndarray
-    """Each raw scan's extents along x, y and z once upright, in its own unit."""
+class DomainDataset(Dataset):
+    """A domain as one dataset: the scans that it keeps, of each dataset or folder that it pools."""
 
+    def __init__(self, domain: Domain, classes: Collection[str] | None = None) -> None:
+        super().__init__()
+        self.domain = domain
+        places = [domain.dataset] if isinstance(domain.dataset, str) else domain.dataset
+        self.parts: dict[str, Dataset] = {}
+        for place in dict.fromkeys(places):
+            name = base_name(place)
+            name += f"_{len(self.parts) + 1}" * (name in self.parts)
+            self.parts[name] = _open(place, domain, classes)
+        self.name = "+".join(self.parts)
+        self.folders = [part for part in self.parts.values() if isinstance(part, FolderDataset)]
+        self._listed: dict[str, list[Scan]] = {}
 
-@dataclass(frozen=True)
-class ListedDomain:
-    """A domain's scans before any is read, so that a mistake is told before the long work."""
+    def fetch(self, data_dir: Path, progress: Progress, *, asked: bool) -> None:
+        for part in self.parts.values():
+            part.fetch(data_dir, progress, asked=asked)
 
-    name: str
-    domain: Domain
-    dataset: Dataset
-    scans: list[Scan]
-    notes: list[str]
-    caveat: str
+    def scans(self, data_dir: Path) -> list[Scan]:
+        self._listed = {name: list(part.scans(data_dir)) for name, part in self.parts.items()}
+        return [scan for name in self.parts for scan in self._kept(name)]
 
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return tuple(sorted({scan.label for scan in self.scans if scan.label is not None}))
+    def notes(self, scans: Sequence[Scan] = ()) -> Iterator[str]:
+        for name, part in self.parts.items():
+            yield from (f"{name}: {note}" for note in part.notes(self._listed[name]))
+        if len(self.parts) > 1:
+            yield f"{self.name}: They are pooled, and taken to hold different plants."
 
-    def prepare(self, classes: Sequence[str], progress: Progress) -> DomainData:
-        """The clouds. A label that is not among `classes` becomes the one past the last."""
-        given = self.domain.preparation
-        default_up = up_axis(given.up or self.dataset.up)
-        scans = [replace(scan, up=up_axis(scan.up or default_up)) for scan in self.scans]
-        ups = {scan.up for scan in scans}
-        preparation = replace(given, up=ups.pop() if len(ups) == 1 else default_up)
-        cache = CloudCache(
-            self.name, self.dataset.options, replace(given, up=None), _code_digest(self.dataset)
+    def caveat(self, scans: Sequence[Scan] = ()) -> str:
+        return _distinct(part.caveat(self._listed[name]) for name, part in self.parts.items())
+
+    def clouds(
+        self, scans: Sequence[Scan], classes: Sequence[str], progress: Progress, blind: bool = False
+    ) -> CloudSet:
+        """A `blind` domain of folders is ordered without regard to the scans' names."""
+        parts, given = list(self.parts.values()), self.domain.preparation
+        kinds: list[type] = [type(part) for part in parts if part not in self.folders]
+        clouds = prepare_clouds(
+            self.name,
+            scans,
+            given if given.up or parts[1:] else replace(given, up=parts[0].up),
+            classes,
+            progress,
+            reader=[[part.options for part in parts], code_digest(*kinds)],
+            by_content=blind and bool(self.folders),
         )
-        prepared = prepare_scans(scans, preparation, cache, self.name, progress)
+        notes = clouds.notes
+        if given.up and (
+            others := sum(up_axis(s.up or given.up) != up_axis(given.up) for s in scans)
+        ):
+            notes += (f"The up axis {given.up} is not used for {others} that state their own.",)
+        return replace(
+            clouds,
+            licence=_distinct(part.licence for part in parts),
+            citation=_distinct(part.citation for part in parts),
+            notes=tuple(f"{self.name}: {note}" for note in notes),
+        )
 
-        notes = list(self.notes)
-        if given.up and (others := sum(scan.up != default_up for scan in scans)):
-            notes.append(f"The up axis {default_up} is not used for {others} that state their own.")
-        uncut = [s.name for s, entry in zip(scans, prepared, strict=True) if not entry.soil_was_cut]
-        if given.remove_soil and uncut:
-            notes.append(
-                f"No soil was found in {counted(len(uncut), 'scan')}, so nothing was cut from "
-                f"{some_of(uncut, 3)}. `data show` draws the result."
+    def _kept(self, name: str) -> list[Scan]:
+        keep, part = self.domain.keep, self.parts[name]
+        scans = [
+            scan if scan.label is None else replace(scan, label=str(scan.label))
+            for scan in self._listed[name]
+            if keep is None or keep(scan)
+        ]
+        if not scans:
+            raise MissingDataError(f"{name} has no scans for this task. Check that it is complete.")
+        if repeated := [n for n, count in Counter(s.name for s in scans).items() if count > 1]:
+            raise Da3dError(f"{name} lists {some_of(repeated)} twice. Give each scan its own name.")
+        unlabelled = [scan.name for scan in scans if scan.label is None]
+        if 0 < len(unlabelled) < len(scans):
+            raise Da3dError(
+                f"{name} has classes, but also scans outside them: {some_of(unlabelled)}. "
+                "Give each its class, or move it out of the way."
             )
-        signatures = np.array([entry.signature for entry in prepared])
-        plants = _plants_joined_by_copies(scans, signatures, notes)
-        numbers = {None: UNLABELLED} | {name: number for number, name in enumerate(classes)}
-        labels = [numbers.get(scan.label, len(classes)) for scan in scans]
-        clouds = CloudSet(
-            points=np.concatenate([entry.cloud for entry in prepared]),
-            offsets=np.cumsum([0, *(len(entry.cloud) for entry in prepared)]),
-            names=[scan.name for scan in scans],
-            labels=np.array(labels, np.int64),
-            plants=plants,
-            meta=[dict(scan.meta) for scan in scans],
-            fingerprint=digest(
-                PREPARATION_VERSION,
-                preparation.points,
-                [entry.content for entry in prepared],
-                [list(classes), labels, plants],
-                [scan.meta.get("split") for scan in scans],
-            )[:16],
-            preparation=preparation,
-            dataset=self.name,
-            licence=self.dataset.licence,
-            citation=self.dataset.citation,
-        )
-        sizes = np.array([entry.size for entry in prepared])
-        named_notes = tuple(f"{self.name}: {note}" for note in notes)
-        return DomainData(clouds, tuple(classes), named_notes, signatures, sizes)
+        if len(self.parts) == 1:
+            return scans
+        own_up = None if part in self.folders else part.up
+        return [
+            replace(
+                scan,
+                name=f"{name}/{scan.name}",
+                plant=f"{name}/{scan.plant or scan.name}",
+                blind_plant=None,
+                up=scan.up or own_up,
+            )
+            for scan in scans
+        ]
 
 
-def no_progress(label: str, done: int, total: int) -> None:
-    """The `Progress` that shows nothing."""
+def prepare_clouds(
+    name: str,
+    scans: Sequence[Scan],
+    given: Preparation,
+    classes: Sequence[str],
+    progress: Progress,
+    *,
+    reader: object = None,
+    by_content: bool = False,
+) -> CloudSet:
+    """The scans' clouds. A label that is not among `classes` becomes the one past the last.
+
+    `reader` is whatever else the points depend on, beside the scans' identities.
+    """
+    default_up = up_axis(given.up or "z")
+    scans = [replace(scan, up=up_axis(scan.up or default_up)) for scan in scans]
+    ups = {scan.up for scan in scans}
+    preparation = replace(given, up=ups.pop() if len(ups) == 1 else default_up)
+    code = code_digest(prepare_cached, ListedFile)
+    cache = CloudCache(name, reader, replace(given, up=None), code)
+    prepared = prepare_cached(scans, preparation, cache, name, progress)
+    remarks = PreparationNotes(preparation)
+    for scan, entry in zip(scans, prepared, strict=True):
+        remarks.add(scan.name, entry)
+    plants, blind_plants, copies = _plants(scans, np.array([entry.signature for entry in prepared]))
+    order = list(range(len(scans)))
+    if by_content:
+        order.sort(key=lambda index: prepared[index].content)
+    scans, prepared = [scans[i] for i in order], [prepared[i] for i in order]
+    plants, blind_plants = [plants[i] for i in order], [blind_plants[i] for i in order]
+    numbers = {folded(label): number for number, label in enumerate(classes)}
+    labels = [
+        UNLABELLED if scan.label is None else numbers.get(folded(scan.label), len(classes))
+        for scan in scans
+    ]
+    return CloudSet(
+        points=np.concatenate([entry.cloud for entry in prepared]),
+        offsets=np.cumsum([0, *(len(entry.cloud) for entry in prepared)]),
+        names=[scan.name for scan in scans],
+        labels=np.array(labels, np.int64),
+        plants=plants,
+        meta=[dict(scan.meta) for scan in scans],
+        fingerprint=digest(
+            PREPARATION_VERSION,
+            preparation.points,
+            [entry.content for entry in prepared],
+            [list(classes), labels, plants],
+            [scan.meta.get("split") for scan in scans],
+        )[:16],
+        preparation=preparation,
+        dataset=name,
+        classes=tuple(classes),
+        blind_plants=blind_plants,
+        signatures=np.array([entry.signature for entry in prepared]),
+        sizes=np.array([entry.size for entry in prepared]),
+        notes=(*remarks, *copies),
+    )
+
+
+def classes_of(scans: Iterable[Scan]) -> tuple[str, ...]:
+    """The labels in alphabetical order, each as it is first spelt."""
+    spellings: dict[str, str] = {}
+    for scan in scans:
+        if scan.label is not None:
+            spellings.setdefault(folded(scan.label), scan.label)
+    return tuple(spellings[key] for key in sorted(spellings))
 
 
 def is_registered(dataset: str) -> bool:
     return dataset in registry().names("dataset")
 
 
-def name_or_path(given: str | Path) -> str:
-    """What a user typed, as `Domain.dataset`. A name that is also a folder here is not guessed."""
-    if isinstance(given, Path):
-        return str(given.absolute())
-    if is_registered(given) and Path(given).is_dir():
-        raise Da3dError(
-            f"{given} is both a registered dataset and a folder here. Write ./{given} for the "
-            "folder, or run from elsewhere for the dataset."
-        )
-    return given
-
-
-def dataset_name(dataset: str) -> str:
+def base_name(dataset: str) -> str:
     """A dataset's name, or a folder's or zip's base name."""
     if is_registered(dataset):
         return dataset
@@ -126,50 +196,36 @@ def dataset_name(dataset: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def open_dataset(domain: Domain, classes: Collection[str] = ()) -> Dataset:
-    if is_registered(domain.dataset):
-        return registry().load("dataset", domain.dataset)(**domain.options)
-    from da3d_bench.data.folders import FolderDataset
-
-    path = Path(domain.dataset).expanduser()
-    if not path.exists() and domain.dataset.isidentifier():
-        unknown = unknown_name("dataset", domain.dataset, registry().names("dataset"))
+def _open(place: str, domain: Domain, classes: Collection[str] | None) -> Dataset:
+    if is_registered(place):
+        return registry().load("dataset", place)(**domain.options)
+    path = Path(place).expanduser()
+    if not path.exists() and place.isidentifier():
+        unknown = unknown_name("dataset", place, registry().names("dataset"))
         raise MissingDataError(f"{unknown} There is no folder of that name either.")
     return FolderDataset(path, domain.plant_pattern, classes)
 
 
-def list_domain(
-    domain: Domain,
-    data_dir: Path,
-    progress: Progress,
-    classes: Collection[str] = (),
-    *,
-    download: bool = False,
-) -> ListedDomain:
-    dataset, name = open_dataset(domain, classes), dataset_name(domain.dataset)
-    dataset.fetch(data_dir, progress, asked=download)
-    every = list(dataset.scans(data_dir))
-    scans = [
-        scan if scan.label is None else replace(scan, label=str(scan.label))
-        for scan in every
-        if domain.keep is None or domain.keep(scan)
-    ]
-    if not scans:
-        raise MissingDataError(f"{name} has no scans for this task. Check that it is complete.")
-    if repeated := [n for n, count in Counter(s.name for s in scans).items() if count > 1]:
-        raise Da3dError(f"{name} lists {some_of(repeated)} twice. Give each scan its own name.")
-    unlabelled = [scan.name for scan in scans if scan.label is None]
-    if 0 < len(unlabelled) < len(scans):
-        raise Da3dError(f"{name} has no label for {some_of(unlabelled)}. Label all scans or none.")
-    notes = list(dataset.notes(every))
-    return ListedDomain(name, domain, dataset, scans, notes, dataset.caveat(every))
+def _distinct(texts: Iterable[str]) -> str:
+    return "; ".join(filter(None, dict.fromkeys(texts)))
 
 
-def _plants_joined_by_copies(
-    scans: Sequence[Scan], signatures: np.ndarray, notes: list[str]
-) -> list[str]:
-    """Each scan's plant. Two plants that share a scan become one, so that no split parts them."""
+def _plants(
+    scans: Sequence[Scan], signatures: np.ndarray
+) -> tuple[list[str], list[str], list[str]]:
+    """Each scan's plant and blind plant, and a note. Plants that share a scan become one."""
+    pairs = duplicate_pairs(signatures)
     plants = [scan.name if scan.plant is None else str(scan.plant) for scan in scans]
+    blind = [scan.blind_plant or plant for scan, plant in zip(scans, plants, strict=True)]
+    copies = [f"{scans[i].name} = {scans[j].name}" for i, j in pairs if plants[i] != plants[j]]
+    note = (
+        f"Found {counted(len(copies), 'pair')} of equal scans, and took each as one plant: "
+        f"{some_of(copies, 3)}."
+    )
+    return _joined(plants, pairs), _joined(blind, pairs), [note] * bool(copies)
+
+
+def _joined(plants: list[str], pairs: Iterable[tuple[int, int]]) -> list[str]:
     joined: dict[str, str] = {}
 
     def root(plant: str) -> str:
@@ -177,31 +233,7 @@ def _plants_joined_by_copies(
             plant = joined[plant]
         return plant
 
-    copies = []
-    for first, second in duplicate_pairs(signatures):
-        kept, dropped = root(plants[first]), root(plants[second])
-        if kept != dropped:
+    for first, second in pairs:
+        if (kept := root(plants[first])) != (dropped := root(plants[second])):
             joined[dropped] = kept
-            copies.append(f"{scans[first].name} = {scans[second].name}")
-    if copies:
-        notes.append(
-            f"Found {counted(len(copies), 'pair')} of equal scans, and took each as one plant: "
-            f"{some_of(copies, 3)}."
-        )
     return [root(plant) for plant in plants]
-
-
-def _code_digest(dataset: Dataset) -> str:
-    """Of the code between a file and its cloud, so that no edit or upgrade meets a stale cache."""
-    here = Path(__file__).parent
-    steps = ("cache", "cleaning", "duplicates", "preparation", "preparing")
-    files = [*(here / f"{name}.py" for name in steps), *sorted(here.glob("readers/*.py"))]
-    # A dataset may be made of others, which its module then imports.
-    names = getattr(inspect.getmodule(dataset), "__dict__", {}).values()
-    others = [part for part in names if isinstance(part, type) and issubclass(part, Dataset)]
-    for owner in (*type(dataset).__mro__, *others):
-        # A class that was typed into a prompt has no file.
-        with suppress(TypeError, OSError):
-            if owner not in Dataset.__mro__ and (file := Path(inspect.getfile(owner))).is_file():
-                files.append(file)
-    return digest([file.read_bytes().replace(b"\r\n", b"\n") for file in dict.fromkeys(files)])

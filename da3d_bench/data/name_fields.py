@@ -117,14 +117,14 @@ class Column:
 
 
 @dataclass
-class Table:
+class FieldGrid:
     paths: list[str]
     columns: list[Column]
     trailing: str
     """A regex for what stands between the last field and the suffix."""
 
 
-def tables(paths: Iterable[str]) -> list[Table]:
+def tables(paths: Iterable[str]) -> list[FieldGrid]:
     rows = defaultdict(list)
     for path in sorted(set(paths)):
         kinds, texts, gaps = split(_SUFFIX.sub("", path))
@@ -140,7 +140,7 @@ def tables(paths: Iterable[str]) -> list[Table]:
                 zip(shape, zip(*cells, strict=True), strict=True)
             )
         ]
-        found.append(Table(list(names), columns, _either(map(_escaped, after))))
+        found.append(FieldGrid(list(names), columns, _either(map(_escaped, after))))
     return found
 
 

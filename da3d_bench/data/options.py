@@ -1,79 +1,143 @@
-"""From a user's data options to a task's clouds. Nothing here imports torch."""
+"""The options that say which scans to use and how to prepare them, for every command."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from da3d_bench import files
 from da3d_bench.data.clouds import TaskData
-from da3d_bench.data.loading import custom_task, default_task, load_task
-from da3d_bench.data.upright import check_up
+from da3d_bench.data.preparation import up_axis
+from da3d_bench.data.upright import up_notice
 from da3d_bench.errors import Da3dError, unknown_name
-from da3d_bench.plugin.dataset import Progress
-from da3d_bench.plugin.task import Preparation
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
+from da3d_bench.plugin.registry import registry
+from da3d_bench.plugin.task import Domain, Preparation, Task
 
-SIDES = ("source", "target", "both")
+_SIDES = ("source", "target", "both", "none")
+_NAMING = ("task", "source", "target", "data_dir")
+
+Place = str | Path
 
 
 class DataOptions(Struct, frozen=True, kw_only=True):
-    """A named task, or a source and a target with their preparation, or neither for the default."""
+    """The data arguments that `run`, `sweep`, `predict`, `adapt` and `labels` take as keywords.
+
+    For a saved model, the scans count as the target, and what is not given stays as the model
+    was saved.
+    """
 
     task: str | None = None
-    source: str | Path | None = None
-    target: str | Path | None = None
+    source: Place | Sequence[Place] | None = None
+    """A dataset, folder or zip, or several to pool."""
+    target: Place | None = None
+    up: str | None = None
+    """The scans' up axis. `source_up` and `target_up` give that of one side."""
     source_up: str | None = None
     target_up: str | None = None
-    remove_soil: str | None = None
-    remove_outliers: str | None = None
-    plant_pattern: str | None = None
-    data_dir: str | Path | None = None
+    remove_soil: str | bool | None = None
+    """This and the next two take `True`, or one of `source`, `target`, `both` and `none`."""
+    remove_outliers: str | bool | None = None
+    keep_strays: str | bool | None = None
+    plant_pattern: str | Sequence[str] | None = None
+    """A regular expression that finds the plant id. Each folder takes the first that fits."""
+    setting: str | None = None
+    """`closed`, `partial` or `open`: what methods are told about the target's classes."""
+    data_dir: Place | None = None
 
-    def load(
-        self,
-        progress: Progress | None = None,
-        notify: Callable[[str], None] | None = None,
-    ) -> TaskData:
-        folder = files.data_dir(self.data_dir)
-        if self.source or self.target:
-            if self.task or not (self.source and self.target):
-                raise Da3dError("Give either --task, or both --source and --target.")
-            task = custom_task(
-                str(self.source),
-                str(self.target),
-                source_preparation=self._preparation("source", self.source_up),
-                target_preparation=self._preparation("target", self.target_up),
-                plant_pattern=self.plant_pattern,
-            )
-            data = load_task(task, folder, progress)
-            if notify:
-                self._doubt_up_axes(data, notify)
-            return data
-        own = (self.source_up, self.target_up, self.remove_soil, self.remove_outliers)
-        if any(own) or self.plant_pattern:
-            raise Da3dError(
-                "A named task fixes its own preparation. To choose axes, plant ids, or soil and "
-                "outlier removal, give --source and --target."
-            )
-        name, notice = (self.task, None) if self.task else default_task(folder)
-        if notice and notify:
-            notify(notice)
-        return load_task(name, folder, progress)
+    def preparation(self, side: str = "target", base: Preparation | None = None) -> Preparation:
+        """`base` under these options."""
+        base, up = base or Preparation(), self.given_up(side)
+        outliers, keep = self._on(side, "remove_outliers"), self._on(side, "keep_strays")
+        changes: dict[str, Any] = {
+            "up": up and up_axis(up),
+            "remove_soil": self._on(side, "remove_soil"),
+            "remove_outliers": outliers,
+            "drop_strays": (outliers or None) if keep is None else not keep,
+        }
+        return replace(base, **{key: value for key, value in changes.items() if value is not None})
 
-    def _doubt_up_axes(self, data: TaskData, notify: Callable[[str], None]) -> None:
-        """Plants that lie on their side train without any error, so nothing else would tell."""
-        sides = {"source": (data.source, self.source_up), "target": (data.target, self.target_up)}
-        for side, (clouds, given) in sides.items():
-            if not given and (axis := check_up(clouds, np.arange(len(clouds))).likely_up):
-                notify(
-                    f"If the scans of {clouds.dataset} are plants, their up axis is likely {axis}, "
-                    f"not {clouds.preparation.up}. Look at them with `data show`, and if so give "
-                    f"--{side}-up {axis}."
+    def given_up(self, side: str = "target") -> str | None:
+        return getattr(self, f"{side}_up") or self.up
+
+    def domain(self, side: str, places: Place | Sequence[Place]) -> Domain:
+        named = tuple(map(_name_or_path, _listed(places)))
+        dataset = named if named[1:] else named[0]
+        return Domain(dataset, preparation=self.preparation(side), plant_pattern=self.plant_pattern)
+
+    def chosen_task(self) -> str | Task | None:
+        """The named task, one made of the source and the target, or `None` for the default."""
+        if not (self.source or self.target):
+            if self._changes():
+                raise Da3dError(
+                    "A named task fixes its own preparation. To choose axes, plant ids, or soil "
+                    "and outlier removal, give --source and --target."
                 )
+            return self.task
+        if self.task or not (self.source and self.target):
+            raise Da3dError("Give either --task, or both --source and --target.")
+        domains = self.domain("source", self.source), self.domain("target", self.target)
+        return Task(*domains, setting=self.setting or "closed")  # type: ignore[arg-type]
 
-    def _preparation(self, side: str, up: str | None) -> Preparation:
-        for given in {self.remove_soil, self.remove_outliers} - {None, *SIDES}:
-            raise unknown_name("domain", str(given), SIDES)
-        this_side = (side, "both")
-        return Preparation(up, self.remove_soil in this_side, self.remove_outliers in this_side)
+    def load(self, progress: Progress | None = None, notify: Notify = log_warning) -> TaskData:
+        from da3d_bench.data.loading import default_task, load_task
+
+        folder, task = files.data_dir(self.data_dir), self.chosen_task()
+        if task is None:
+            task, notice = default_task(folder)
+            if notice:
+                notify(notice)
+        data = load_task(task, folder, progress or no_progress)
+        if isinstance(task, str):
+            return data
+        for side, clouds in (("source", data.source), ("target", data.target)):
+            up = clouds.preparation.up
+            if not self.given_up(side) and (notice := up_notice(clouds, up, f"--{side}-up")):
+                notify(f"{clouds.dataset}: {notice}")
+        return replace(data, arguments=self._arguments())
+
+    def _on(self, side: str, step: str) -> bool | None:
+        if (given := getattr(self, step)) is None or isinstance(given, bool):
+            return given
+        if given not in _SIDES:
+            raise unknown_name("domain", str(given), _SIDES)
+        return given in (side, "both")
+
+    def _changes(self) -> dict[str, Any]:
+        return {key: v for key, v in structs.asdict(self).items() if v and key not in _NAMING}
+
+    def _arguments(self) -> tuple[str, ...]:
+        """These options as `run` takes them, with base names for paths."""
+        from da3d_bench.data.domains import base_name
+
+        given: dict[str, Any] = {
+            side: [
+                base_name(place) + ".zip" * place.lower().endswith(".zip")
+                for place in map(_name_or_path, _listed(getattr(self, side)))
+            ]
+            for side in ("source", "target")
+        }
+        return tuple(
+            word
+            for key, values in (given | self._changes()).items()
+            for value in _listed("both" if values is True else values)
+            for word in (f"--{key.replace('_', '-')}", str(value))
+        )
+
+
+def _listed(given: Place | Sequence[Place]) -> Sequence[Place]:
+    return [given] if isinstance(given, str | Path) else given
+
+
+def _name_or_path(given: Place) -> str:
+    """What a user typed, as `Domain.dataset`. A name that is also a folder here is not guessed."""
+    if isinstance(given, Path):
+        return str(given.absolute())
+    if given in registry().names("dataset") and Path(given).is_dir():
+        raise Da3dError(
+            f"{given} is both a registered dataset and a folder here. Write ./{given} for the "
+            "folder, or run from elsewhere for the dataset."
+        )
+    return given

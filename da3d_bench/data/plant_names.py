@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from da3d_bench.data.name_fields import Column, Table, split, tables
+from da3d_bench.data.name_fields import Column, FieldGrid, split, tables
 
 MOST_READINGS = 3
 _FILLER = re.compile(r"(?:(?:scans?|img|image|point|clouds?|data|plants?|capture|at)[\W_]*)+")
@@ -59,13 +59,13 @@ def is_visit(folder_name: str) -> bool:
     )
 
 
-def _wildcards(table: Table) -> int:
+def _wildcards(table: FieldGrid) -> int:
     return sum(
         c.kind in ("words", "code", "number") and not c.could_be_dates for c in table.columns
     )
 
 
-def _options(table: Table) -> list[list[Column]]:
+def _options(table: FieldGrid) -> list[list[Column]]:
     """The sets of columns that could make up the id, the likeliest first."""
     columns = table.columns
     roles = _roles(columns)
@@ -254,7 +254,7 @@ def _rows(columns: list[Column]) -> Iterable[tuple[str, ...]]:
     return zip(*(column.values for column in columns), strict=True)
 
 
-def _reading(paths: Sequence[str], choice: list[tuple[Table, list[Column]]]) -> Reading:
+def _reading(paths: Sequence[str], choice: list[tuple[FieldGrid, list[Column]]]) -> Reading:
     keys: dict[str, str] = {}
     spellings: dict[str, str] = {}
     branches = []

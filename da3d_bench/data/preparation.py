@@ -1,13 +1,18 @@
 """From raw points to a prepared cloud, the same way for every dataset and for `predict`."""
 
-import numpy as np
+from dataclasses import dataclass, field, replace
 
-from da3d_bench.data.cleaning import soil_top, without_outliers
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from da3d_bench.data.cleaning import outliers, soil_top
+from da3d_bench.data.duplicates import signature
+from da3d_bench.data.strays import strays
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.plugin.task import Preparation
 
 PREPARATION_VERSION = 1
-"""Part of every fingerprint. Raise it when `sample` picks other points."""
+"""Part of every fingerprint. Raise it when sampling picks other points."""
 THINNED_POINTS = 65_536
 TIE_BREAK = 2e-3
 
@@ -22,10 +27,59 @@ UP_AXES = {
 }
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """One scan's prepared cloud. The last three fields are filled only where it is `identified`."""
+
+    cloud: np.ndarray
+    indices: np.ndarray
+    """Each point's row in the scan as it was read, by which anything else about it is gathered."""
+    strays: int
+    """How many far, isolated points were dropped."""
+    soil_was_cut: bool
+    content: str = ""
+    """A digest of the cleaned points that is the same on every machine."""
+    signature: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """For `duplicate_pairs`. Its first figure is the scan's number of points."""
+    size: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """The scan's extents along x, y and z once upright, in its own unit."""
+
+
 def prepare(points: np.ndarray, preparation: Preparation) -> np.ndarray:
     """A float32 cloud in the unit sphere with z up, in a fixed shuffled order."""
-    points = above_soil(finite_points(points), preparation)
-    return sample(clean(points, preparation), preparation.points)
+    return prepare_scan(points, preparation).cloud
+
+
+def prepare_scan(
+    points: np.ndarray, preparation: Preparation, identified: bool = False
+) -> Prepared:
+    """The prepared cloud, and which of the scan's points it holds."""
+    up = up_axis(preparation.up or "z")
+    scan, rows = _finite(points)
+    far = strays(scan) if preparation.drop_strays else ()
+    if len(far):
+        scan, rows = np.delete(scan, far, axis=0), np.delete(_listed(rows, scan), far)
+    # The whole scan is cut, because after thinning a seedling in a wide bed has few points left.
+    above = _above_soil(scan, up) if preparation.remove_soil else None
+    kept = _thinned(len(scan)) if above is None else above[_thinned(len(above))]
+    upright = turn_up(scan[kept], up)
+    if preparation.remove_outliers:
+        is_near = ~outliers(upright)
+        upright, kept = upright[is_near], kept[is_near]
+    cleaned = _in_unit_sphere(upright)
+    sampled = _farthest(cleaned, preparation.points)
+    cloud = _in_unit_sphere(cleaned[sampled]).astype(np.float32)
+    kept = kept[sampled] if rows is None else rows[kept[sampled]]
+    prepared = Prepared(cloud, kept, len(far), above is not None)
+    if not identified:
+        return prepared
+    return replace(
+        prepared,
+        # Taken before sampling and coarsely, because processors differ in the last bits.
+        content=xxh3_128_hexdigest(np.rint(cleaned * 4096).astype("<i2").tobytes()),
+        signature=signature(scan),
+        size=np.array([np.ptp(scan[:, axis]) for axis in UP_AXES[up][0]]),
+    )
 
 
 def up_axis(given: str) -> str:
@@ -42,52 +96,45 @@ def turn_up(points: np.ndarray, up: str) -> np.ndarray:
     return points[:, axes] * signs
 
 
-def finite_points(points: np.ndarray) -> np.ndarray:
-    points = np.asarray(points, np.float64)
+def _finite(points: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """The finite points, and their rows unless those are all of them."""
+    points, rows = np.asarray(points, np.float64), None
     if points.ndim != 2 or points.shape[1] != 3:
         raise Da3dError(f"The points have the shape {points.shape}. Give an N × 3 array.")
-    finite = np.isfinite(points)
-    if not finite.all():
-        points = points[finite.all(axis=1)]
+    if not (finite := np.isfinite(points)).all():
+        rows = np.flatnonzero(finite.all(axis=1))
+        points = points[rows]
     if not len(points):
         raise Da3dError("The scan has no finite points. Export it again.")
-    return points
+    return points, rows
 
 
-def above_soil(points: np.ndarray, preparation: Preparation) -> np.ndarray:
-    """Cuts the whole scan, because after thinning a seedling in a wide bed has few points left."""
-    up = up_axis(preparation.up or "z")
-    if not preparation.remove_soil or (top := soil_top(turn_up(_thin(points), up))) is None:
-        return points
+def _listed(rows: np.ndarray | None, points: np.ndarray) -> np.ndarray:
+    return np.arange(len(points)) if rows is None else rows
+
+
+def _above_soil(points: np.ndarray, up: str) -> np.ndarray | None:
+    """The rows above the soil, or `None` where none is found or nothing stands on it."""
+    if (top := soil_top(turn_up(points[_thinned(len(points))], up))) is None:
+        return None
     axes, signs = UP_AXES[up]
-    above = points.compress(points[:, axes[2]] * signs[2] > top, axis=0)
-    if len(above) < 2:
-        raise Da3dError("Nothing is left above the soil. Check the up axis with `data show`.")
-    return above
+    above = np.flatnonzero(points[:, axes[2]] * signs[2] > top)
+    return above if 1 < len(above) < len(points) else None
 
 
-def clean(points: np.ndarray, preparation: Preparation) -> np.ndarray:
-    """The points thinned and shuffled, upright, without strays, and in the unit sphere."""
-    thinned = turn_up(_thin(points), preparation.up or "z")
-    if preparation.remove_outliers:
-        thinned = without_outliers(thinned)
-    return _in_unit_sphere(thinned)
+def _thinned(count: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(count, min(count, THINNED_POINTS), replace=False)
 
 
-def sample(cleaned: np.ndarray, count: int) -> np.ndarray:
+def _farthest(cleaned: np.ndarray, count: int) -> np.ndarray | slice:
     """Farthest-point sampling. The order stays, so a near tie moves one point and not them all."""
-    if len(cleaned) > count:
-        from da3d_bench.ops.cpu.sampling import farthest_point_order
+    if len(cleaned) <= count:
+        return slice(None)
+    from da3d_bench.ops.cpu.sampling import farthest_point_order
 
-        # On a gridded scan rounding would break the ties, differently in each unit and format.
-        nudges = np.random.default_rng(0).uniform(-TIE_BREAK, TIE_BREAK, cleaned.shape)
-        cleaned = cleaned[np.unique(farthest_point_order(cleaned + nudges, count))]
-    return _in_unit_sphere(cleaned).astype(np.float32)
-
-
-def _thin(points: np.ndarray) -> np.ndarray:
-    count = min(len(points), THINNED_POINTS)
-    return points[np.random.default_rng(0).choice(len(points), count, replace=False)]
+    # On a gridded scan rounding would break the ties, differently in each unit and format.
+    nudges = np.random.default_rng(0).uniform(-TIE_BREAK, TIE_BREAK, cleaned.shape)
+    return np.unique(farthest_point_order(cleaned + nudges, count))
 
 
 def _in_unit_sphere(points: np.ndarray) -> np.ndarray:

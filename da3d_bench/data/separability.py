@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from da3d_bench.data.domains import DomainData
+from da3d_bench.data.clouds import CloudSet
 
 _FOLDS = 5
 
@@ -24,10 +24,10 @@ class Separability:
     """From the files' extents and numbers of points, which preparation mostly hides."""
 
 
-def trivial_features(domain: DomainData) -> np.ndarray:
+def trivial_features(domain: CloudSet) -> np.ndarray:
     """(n, 2, 3): each scan's box proportions, and its raw height, length and number of points."""
     raw = [domain.sizes[:, 2], domain.sizes[:, :2].max(axis=1), domain.signatures[:, 0]]
-    return np.stack([domain.clouds.box_features, np.log(np.column_stack(raw) + 1e-12)], axis=1)
+    return np.stack([domain.box_features, np.log(np.column_stack(raw) + 1e-12)], axis=1)
 
 
 def cross_validated(
@@ -51,14 +51,14 @@ def cross_validated(
     return _scored(what, predicted, labels, len(usable))
 
 
-def transferred(what: str, source: DomainData, target: DomainData) -> Separability | None:
+def transferred(what: str, source: CloudSet, target: CloudSet) -> Separability | None:
     """Fitted on the source's classes, and scored on those of them that the target has."""
-    known = np.isin(target.clouds.labels, source.clouds.labels)
+    known = np.isin(target.labels, source.labels)
     if not known.any():
         return None
     unseen = trivial_features(target)[known]
-    predicted = _predict(trivial_features(source), source.clouds.labels, unseen)
-    return _scored(what, predicted, target.clouds.labels[known], len(source.classes))
+    predicted = _predict(trivial_features(source), source.labels, unseen)
+    return _scored(what, predicted, target.labels[known], len(source.classes))
 
 
 def _predict(features: np.ndarray, labels: np.ndarray, unseen: np.ndarray) -> np.ndarray:

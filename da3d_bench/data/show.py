@@ -12,8 +12,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from da3d_bench.data.clouds import CloudSet, evenly
-from da3d_bench.data.subject import Subject, class_members
-from da3d_bench.files import atomic_path
+from da3d_bench.data.subject import Subject
+from da3d_bench.files import atomic_path, check_replaceable
 from da3d_bench.wording import counted
 
 SHEET_SCANS = 40
@@ -21,6 +21,7 @@ _COLUMNS = 8
 # In pixels.
 _PICTURE, _GAP, _CAPTION, _TITLE = 180, 10, 32, 64
 _DPI = 100
+_MARK = "da3d-bench contact sheet"
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,19 @@ class Sheet:
     scans: int
 
 
-def draw_sheets(subject: Subject, out: str | Path, most: int = SHEET_SCANS) -> list[Sheet]:
+def draw_sheets(
+    subject: Subject, out: str | Path, most: int = SHEET_SCANS, force: bool = False
+) -> list[Sheet]:
     """Write one PNG for each class of each domain, with at most so many of its scans."""
     sheets: list[Sheet] = []
-    for role, domain in subject.domains.items():
-        clouds, applied = domain.clouds, domain.clouds.preparation
+    for role, clouds in subject.domains.items():
+        applied = clouds.preparation
         steps = [f"up {applied.up}"]
         steps += ["soil removed"] * applied.remove_soil
         steps += ["outliers removed"] * applied.remove_outliers
+        steps += ["strays kept"] * (not applied.drop_strays)
         whose = [subject.name] if role == "dataset" else [subject.name, role]
-        for label, members in class_members(domain).items():
+        for label, members in clouds.by_class().items():
             shown, name = members[evenly(len(members), most)], label or "unlabelled"
             plants = len({clouds.plants[index] for index in members})
             facts = [
@@ -53,9 +57,10 @@ def draw_sheets(subject: Subject, out: str | Path, most: int = SHEET_SCANS) -> l
             ]
             figure = _sheet(clouds, shown, f"{', '.join(whose)}: {name}", facts)
             path = _unused_path(Path(out).expanduser(), [*whose, name, *steps], sheets)
+            check_replaceable(path, _MARK, force)
             with atomic_path(path) as partial, warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Glyph .* missing")
-                figure.savefig(partial, dpi=_DPI)
+                figure.savefig(partial, dpi=_DPI, metadata={"Software": _MARK})
             sheets.append(Sheet(str(path), role, clouds.dataset, label, len(shown), len(members)))
     return sheets
 
@@ -92,7 +97,7 @@ def _sheet(clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str]
     for place, index in enumerate(shown):
         row, column = divmod(place, _COLUMNS)
         top, left = _TITLE + row * (_PICTURE + _CAPTION), _GAP + column * (_PICTURE + _GAP)
-        canvas[top : top + _PICTURE, left : left + _PICTURE] = side_view(clouds.cloud(index))
+        canvas[top : top + _PICTURE, left : left + _PICTURE] = side_view(clouds[index])
         caption = "\n".join(textwrap.wrap(_one_line(clouds.names[index], 60), 30)[:3])
         write(left + _PICTURE / 2, top + _PICTURE + 3, caption, 7, "center")
     figure.figimage(canvas, origin="upper", zorder=-1)

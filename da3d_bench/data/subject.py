@@ -1,59 +1,53 @@
-"""What `data show` and `data audit` look at: one dataset, or the two of a task."""
+"""What `data prepare`, `data show` and `data audit` look at: one dataset, or the two of a task."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from da3d_bench import files
-from da3d_bench.data.clouds import UNLABELLED
-from da3d_bench.data.domains import DomainData, name_or_path
-from da3d_bench.data.loading import AS_SAVED, load_domain, load_task_domains
+from da3d_bench.data.clouds import CloudSet
+from da3d_bench.data.loading import load_domain, load_task
+from da3d_bench.data.options import DataOptions
 from da3d_bench.errors import Da3dError, unknown_name
-from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.dataset import Progress, no_progress
 from da3d_bench.plugin.registry import registry
-from da3d_bench.plugin.task import Domain, Preparation, Task
 
 
 @dataclass(frozen=True)
 class Subject:
     name: str
-    domains: dict[str, DomainData]
+    domains: dict[str, CloudSet]
     """By role: `source` and `target`, or `dataset`."""
     notes: tuple[str, ...] = ()
     caveat: str = ""
+    warnings: Sequence[str] = ()
+    """What would stop a run."""
 
 
 def load_subject(
-    what: str | Path | Task,
+    what: str | Path | None = None,
     *,
-    data_dir: str | Path | None = None,
-    preparation: Preparation = AS_SAVED,
-    plant_pattern: str | None = None,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
     download: bool = False,
+    **data: Any,
 ) -> Subject:
-    """Prepare a task, a dataset, a folder or a zip. Scans in both domains are no error here."""
-    folder, tasks = files.data_dir(data_dir), registry().names("task")
-    if isinstance(what, Task) or (isinstance(what, str) and what in tasks):
-        if preparation != AS_SAVED or plant_pattern:
-            raise Da3dError(
-                "A task fixes its own preparation and plants. "
-                "To try other options, name one of its datasets."
-            )
-        task, source, target = load_task_domains(what, folder, progress, download=download)
-        return Subject(task.name, {"source": source, "target": target}, task.notes, task.caveat)
-    where = what if download and isinstance(what, str) else name_or_path(what)
-    known = [*tasks, *registry().names("dataset")]
-    if where.isidentifier() and where not in known and not Path(where).exists():
-        raise unknown_name("task, dataset or folder", where, known)
-    domain = Domain(where, preparation=preparation, plant_pattern=plant_pattern)
-    data = load_domain(domain, folder, progress, download=download)
-    return Subject(data.clouds.dataset, {"dataset": data}, data.notes)
-
-
-def class_members(domain: DomainData) -> dict[str | None, np.ndarray]:
-    """The positions of each class's scans; under `None` if they have no labels."""
-    names = {UNLABELLED: None, **dict(enumerate([*domain.classes, "(other classes)"]))}
-    labels = domain.clouds.labels
-    return {names[label]: np.flatnonzero(labels == label) for label in np.unique(labels)}
+    """Prepare a task, a dataset, a folder or a zip, or else the pair that `data` names."""
+    tasks, datasets = registry().names("task"), registry().names("dataset")
+    options = DataOptions(task=str(what) if what in tasks else None, **data)
+    if bool(what) == bool(options.source or options.target):
+        raise Da3dError("Give one task, dataset, folder or zip, or both --source and --target.")
+    folder, warnings = files.data_dir(options.data_dir), list[str]()
+    if options.task or not what:
+        chosen = options.chosen_task() or ""
+        task = load_task(chosen, folder, progress, download=download, warn=warnings.append)
+        domains = {"source": task.source, "target": task.target}
+        return Subject(task.name, domains, task.notes, task.caveat, warnings)
+    if str(what).isidentifier() and what not in datasets and not Path(what).exists():
+        raise unknown_name("task, dataset or folder", str(what), [*tasks, *datasets])
+    # A download is of the dataset, even where a folder of its name lies here.
+    named = download and what in datasets
+    domain = options.domain("source" if options.source_up else "target", Path() if named else what)
+    domain = replace(domain, dataset=str(what)) if named else domain
+    clouds = load_domain(domain, folder, progress, download=download, warn=warnings.append)
+    return Subject(clouds.dataset, {"dataset": clouds}, clouds.notes, "", warnings)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from da3d_bench.data.clouds import CloudSet, evenly
+from da3d_bench.data.clouds import Clouds, evenly
 from da3d_bench.data.preparation import UP_AXES, turn_up
 
-_VOTERS = 40
+VOTERS = 40
 _POINTS = 1024
 _BASE_BANDS = ((-np.inf, 0.15), (0.05, 0.2))
 """In shares of the height. The second clears a patch of soil too small to pass for ground."""
@@ -24,16 +24,25 @@ class UpCheck:
     """The axis of the files that most scans point along, if that is not the one applied."""
 
 
-def check_up(clouds: CloudSet, members: np.ndarray) -> UpCheck:
+def check_up(clouds: Clouds, applied: str | None, members: np.ndarray) -> UpCheck:
     """A vote among some of these scans. One scan alone is too often judged wrongly."""
-    voters = members[evenly(len(members), _VOTERS)]
-    votes = Counter(likely_up(clouds.cloud(index)) for index in voters)
+    voters = members[evenly(len(members), VOTERS)]
+    votes = Counter(likely_up(clouds[index]) for index in voters)
     winner, count = votes.most_common(1)[0]
     if winner == "z" or count < max(3, 2 * votes["z"], votes.total() // 2 + 1):
         return UpCheck(votes.total(), votes["z"], None)
-    wanted = turn_up(turn_up(np.eye(3), clouds.preparation.up or "z"), winner)[:, 2]
+    wanted = turn_up(turn_up(np.eye(3), applied or "z"), winner)[:, 2]
     axis = next(axis for axis in UP_AXES if (turn_up(np.eye(3), axis)[:, 2] == wanted).all())
     return UpCheck(votes.total(), votes["z"], axis)
+
+
+def up_notice(clouds: Clouds, applied: str | None, option: str) -> str | None:
+    """Plants that lie on their side give no error, so nothing else would tell."""
+    axis = check_up(clouds, applied, np.arange(len(clouds))).likely_up if len(clouds) > 2 else None
+    return axis and (
+        f"If these scans are plants, their up axis is likely {axis}, not {applied or 'z'}. "
+        f"Look at them with `data show`, and if so give {option} {axis}."
+    )
 
 
 def likely_up(cloud: np.ndarray) -> str:

@@ -3,21 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from da3d_bench.data.domains import no_progress
+from da3d_bench.data.folders import Scans
+from da3d_bench.deploy.destination import Destination
 from da3d_bench.deploy.fitting import Schedule, fit
-from da3d_bench.deploy.model import warn
-from da3d_bench.deploy.saved import Saved
-from da3d_bench.deploy.scans import Notify, Scans, find_scans, prepare_all, with_plants
+from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError, UnsupportedError
 from da3d_bench.model.kept_scans import KeptScans, unlabelled_draws
+from da3d_bench.model.saved import SavedModel
 from da3d_bench.plugin.combined import load_method
-from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.scores import COLLAPSED_SHARE, UNKNOWN
+from da3d_bench.results.scores import COLLAPSED_SHARE
+from da3d_bench.training.batches import Pool
 from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import BUDGETS
 
@@ -42,19 +44,20 @@ def adapt(
     model: str | Path,
     scans: Scans,
     method: str,
-    out: str | Path,
+    out: str | Path | None = None,
     *,
-    up: str | None = None,
     steps: int = BUDGETS["quick"].steps,
     options: Mapping[str, object] | None = None,
     seed: int = 0,
     device: str | None = None,
+    force: bool = False,
     progress: Progress = no_progress,
-    notify: Notify = warn,
+    notify: Notify = log_warning,
+    **data: Any,
 ) -> Adaptation:
     """Write the adapted model to `out`. On a `CollapsedError` nothing is written."""
-    saved = Saved.open(model, up)
-    card, path = saved.card, saved.heir_path(out)
+    saved = SavedModel.open(model)
+    card, destination = saved.card, Destination(out, method, force)
     plugin = _source_free(method, saved)
     router = OptionRouter(method, card.backbone)
     for key in options or {}:
@@ -63,23 +66,22 @@ def adapt(
     chosen = router.resolve(options or {})
     schedule = Schedule(steps, Recipe(**chosen["training"]), seed, device)
 
-    found = with_plants(find_scans(scans, notify), card.classes, None)
-    clouds = prepare_all(found, card.preparation, progress)
+    new = NewScans.of(card, data, notify, progress)
+    found = new.find(scans)
+    clouds = new.clouds(new.with_plants(found) if plugin.uses_plant_ids else found)
     if len(clouds) < 2:
         raise Da3dError("Adapting needs the statistics of many scans. Give at least two.")
     before = saved.labels(clouds)
     fit(
         lambda setting: plugin(saved.network, setting, **chosen["method"]),
         card,
-        clouds,
+        Pool.unlabelled(clouds, np.arange(len(clouds)), seed),
         schedule,
         progress,
-        plants=[str(scan.plant) for scan in found],
     )
     after = saved.labels(clouds)
 
-    names = (*card.classes, *[UNKNOWN] * (card.setting == "open"))
-    was, now = _counts(before, names), _counts(after, names)
+    was, now = _counts(before, card.answers), _counts(after, card.answers)
     if label := _sole_label(now):
         raise CollapsedError(
             f"The predictions collapsed to one class: after {method}, {now[label]:,} of "
@@ -92,20 +94,21 @@ def adapt(
             f"Before adapting, nearly every scan was {label}. If they really all are, {method} has "
             "split one class in error: keep the model as it was."
         )
-    saved.after(f"adapt {method}").save(path, KeptScans(unlabelled_draws(clouds, card.points)))
-    return Adaptation(str(path), method, len(clouds), int((before != after).sum()), was, now)
+    adapted = saved.after(f"adapt {method}").with_card(preparation=new.preparation)
+    path = destination.save(adapted, KeptScans(unlabelled_draws(clouds, card.points)))
+    return Adaptation(path, method, len(clouds), int((before != after).sum()), was, now)
 
 
-def _source_free(name: str, saved: Saved) -> type[Method]:
+def _source_free(name: str, saved: SavedModel) -> type[Method]:
     method = load_method(name)
     if method.uses_source:
-        reason = "it needs labelled scans. Choose adabn, tent or shot, or use `run`"
+        reason = "it needs labelled scans. Choose a source-free method, or use `run`"
     elif method.alters_network:
         reason = "it changes the network's layers. Use `run`"
     else:
         reason = method.skip_reason(type(saved.network.backbone), saved.card.setting) or ""
     if reason:
-        raise UnsupportedError(f"{name} cannot adapt a saved {saved.card.backbone}: {reason}.")
+        raise UnsupportedError(f"{name} cannot adapt a saved {saved.card.backbone}", reason)
     return method
 
 

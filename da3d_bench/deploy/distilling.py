@@ -1,26 +1,28 @@
-"""Teaching a narrow PointNet what a saved model predicts on the unlabelled scans."""
+"""Teaching a narrow network what a saved model predicts on the unlabelled scans."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from da3d_bench.data.domains import no_progress
-from da3d_bench.deploy.fitting import Schedule, fit
-from da3d_bench.deploy.model import warn
-from da3d_bench.deploy.saved import Saved, balanced_accuracies
-from da3d_bench.deploy.scans import Notify, Scans
+from da3d_bench.data.folders import Scans
+from da3d_bench.deploy.destination import Destination
+from da3d_bench.deploy.fitting import Schedule, balanced_accuracies, fit, unlabelled_scans
+from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.model.inference import infer
+from da3d_bench.model.saved import SavedModel
 from da3d_bench.plugin.backbone import Network, create_backbone
 from da3d_bench.plugin.batch import Batch, Outputs, Setting
-from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.plugin.registry import registry
+from da3d_bench.training.batches import Pool
 
-STUDENT = "pointnet"
 TEMPERATURE = 2.0
 FAITHFUL = 0.9
 
@@ -59,31 +61,40 @@ class Distilled:
 
 def distill(
     model: str | Path,
-    out: str | Path,
+    out: str | Path | None = None,
     *,
     scans: Scans | None = None,
+    backbone: str | None = None,
     width: float = 0.25,
     steps: int = 1000,
     seed: int = 0,
     device: str | None = None,
+    force: bool = False,
     progress: Progress = no_progress,
-    notify: Notify = warn,
+    notify: Notify = log_warning,
+    **data: Any,
 ) -> Distilled:
     """Write the student to `out`. It learns from `scans`, or else the run's unlabelled ones."""
-    teacher = Saved.open(model)
-    card, path = teacher.card, teacher.heir_path(out)
-    options = registry().load("backbone", STUDENT).resolve_options({"width": width})
+    teacher = SavedModel.open(model)
+    card, destination = teacher.card, Destination(out, "student", force)
+    backbone = backbone or registry().defaults("backbone")[0]
+    options = registry().load("backbone", backbone).resolve_options({"width": width})
     schedule = Schedule(steps, Recipe(lr=3e-3), seed, device)
-    kept = teacher.unlabelled_scans(scans, progress, notify)
+    kept = unlabelled_scans(teacher, scans, NewScans.of(card, data, notify, progress))
+    count, size, _ = kept.unlabelled.shape
+    points = kept.unlabelled.reshape(-1, 3).astype(np.float32)
+    starts = size * np.random.default_rng(seed).permutation(count)
+    pool = Pool(points, starts, np.full(count, size))
 
     def make_method(setting: Setting) -> Method:
-        network = Network(create_backbone(STUDENT, **options), card.outputs)
+        network = Network(create_backbone(backbone, **options), card.outputs)
         return Distillation(network, setting, teacher.network)
 
-    network = fit(make_method, card, list(kept.unlabelled), schedule, progress).network
+    network = fit(make_method, card, pool, schedule, progress).network
     student = replace(teacher, network=network).after(
-        f"distill from {card.backbone}", backbone=STUDENT, backbone_options=options, altered=False
+        f"distill from {card.backbone}", altered_by=()
     )
+    student = student.with_card(backbone=backbone, backbone_options=options)
     pair = {"teacher": teacher, "student": student}
     compared = kept.held_out if len(kept.held_out) else kept.unlabelled
     predicted = {name: each.labels(compared) for name, each in pair.items()}
@@ -93,9 +104,8 @@ def distill(
             f"The student gives its teacher's label to only {agreement:.0%} of the scans. "
             "Raise --steps or --width before relying on it."
         )
-    student.save(path, kept)
     return Distilled(
-        str(path),
+        destination.save(student, kept),
         card.task,
         {name: sum(map(torch.numel, each.network.parameters())) for name, each in pair.items()},
         balanced_accuracies(predicted, kept.labels, card),

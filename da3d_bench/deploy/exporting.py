@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from da3d_bench.data.clouds import evaluation_draw, evenly
-from da3d_bench.data.domains import no_progress
-from da3d_bench.deploy.model import labels_from, warn
+from da3d_bench.data.folders import Scans
+from da3d_bench.deploy.fitting import balanced_accuracies, unlabelled_scans
+from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.deploy.onnx_graphs import quantise, random_clouds, trace, with_card
-from da3d_bench.deploy.saved import Saved, balanced_accuracies
-from da3d_bench.deploy.scans import Notify, Scans
 from da3d_bench.deploy.timing import latency
 from da3d_bench.errors import Da3dError
-from da3d_bench.files import write_atomically
+from da3d_bench.files import refuse_existing, write_atomically
 from da3d_bench.model.decisions import probabilities
 from da3d_bench.model.kept_scans import read_kept_scans
 from da3d_bench.model.runtimes import (
@@ -24,7 +24,8 @@ from da3d_bench.model.runtimes import (
     onnx_session,
     torch_logits,
 )
-from da3d_bench.plugin.dataset import Progress
+from da3d_bench.model.saved import SavedModel
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 
 TOLERANCE = 1e-4
 CHECKED_CLOUDS = 12
@@ -37,7 +38,7 @@ TIMING_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Check:
+class Agreement:
     clouds: int
     ties: int
     """The clouds that agreed only once a tie between neighbours was broken."""
@@ -60,7 +61,7 @@ class Export:
     file: str
     task: str
     bytes: int
-    check: Check
+    check: Agreement
     int8: Quantised | None = None
 
 
@@ -70,19 +71,23 @@ def export(
     *,
     int8: bool = False,
     scans: Scans | None = None,
+    force: bool = False,
     progress: Progress = no_progress,
-    notify: Notify = warn,
+    notify: Notify = log_warning,
+    **data: Any,
 ) -> Export:
     """Write the file `onnx`. INT8 calibrates on `scans`, or else on the run's unlabelled ones."""
     path = Path(onnx).expanduser()
     if not is_onnx(path):
         raise Da3dError(f"predict knows an ONNX file by its name. Write {path}.onnx instead.")
+    if not force:
+        refuse_existing(path)
     onnx_module("onnxruntime")
-    saved = Saved.open(model)
+    saved = SavedModel.open(model)
     card = saved.card
     checked = random_clouds(CHECKED_CLOUDS, card.points, seed=1)
     if int8 or scans is not None or read_kept_scans(saved.path):
-        kept = saved.unlabelled_scans(scans, progress, notify)
+        kept = unlabelled_scans(saved, scans, NewScans.of(card, data, notify, progress))
         clouds = _draws([*kept.unlabelled, *kept.held_out], card.points)
         checked[: len(clouds)] = _some(clouds, CHECKED_CLOUDS)
 
@@ -98,7 +103,7 @@ def export(
         calibration = _some(clouds[: len(kept.unlabelled)], CALIBRATION_SCANS)
         content = with_card(quantise(graph, calibration), saved.after("int8").card)
         pair = {"float": exported, "int8": onnx_logits(onnx_session(content))}
-        labels = {name: labels_from(probabilities(f(clouds)), card) for name, f in pair.items()}
+        labels = {name: card.decide(probabilities(f(clouds))) for name, f in pair.items()}
         agreement = float((labels["float"] == labels["int8"]).mean())
         if agreement < LEAST_AGREEMENT:
             raise Da3dError(
@@ -116,11 +121,11 @@ def export(
         )
         report = replace(report, bytes=len(content), int8=quantised)
         progress("Exporting", 3, 3)
-    write_atomically(path, content)
+    write_atomically(path, content, force)
     return report
 
 
-def self_check(original: Logits, exported: Logits, clouds: np.ndarray) -> Check:
+def self_check(original: Logits, exported: Logits, clouds: np.ndarray) -> Agreement:
     """Compares logits, in a batch and alone. A cloud that differs is nudged and tried again:
     that breaks a tie between neighbours, and cannot mend a wrong graph."""
 
@@ -144,7 +149,7 @@ def self_check(original: Logits, exported: Logits, clouds: np.ndarray) -> Check:
             f"{TOLERANCE:.0e}, so it was not written. Check that the backbone draws no random "
             "numbers in evaluation, and treats each cloud of a batch on its own."
         )
-    return Check(len(clouds), suspects, float(gaps.max()))
+    return Agreement(len(clouds), suspects, float(gaps.max()))
 
 
 def _draws(clouds: list[np.ndarray], points: int) -> np.ndarray:

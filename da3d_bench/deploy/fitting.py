@@ -1,20 +1,27 @@
 """Training a saved model further, through the one training loop."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
+from da3d_bench.data.folders import Scans
+from da3d_bench.deploy.new_scans import NewScans
+from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard
+from da3d_bench.model.kept_scans import SCANS_SUFFIX, KeptScans, read_kept_scans, unlabelled_draws
+from da3d_bench.model.saved import SavedModel
+from da3d_bench.model.weights import setting_of
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
+from da3d_bench.results.scores import score
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import repeatable
 from da3d_bench.training.loop import Trainer
-from da3d_bench.training.plan import BUDGETS, Request, check_request
+from da3d_bench.training.plan import BUDGETS, check_limits
 
 BATCH_SIZE = BUDGETS["quick"].batch_size
 
@@ -27,43 +34,48 @@ class Schedule:
     device: str | None
 
     def __post_init__(self) -> None:
-        check_request(
-            Request(method="source_only", backbone="pointnet", steps=self.steps, seed=self.seed)
-        )
+        check_limits(steps=self.steps, seed=self.seed)
         choose_device(self.device)
 
 
 def fit(
     make_method: Callable[[Setting], Method],
     card: ModelCard,
-    clouds: Sequence[np.ndarray],
+    pool: Pool,
     schedule: Schedule,
     progress: Progress,
-    *,
-    labels: np.ndarray | None = None,
-    plants: Sequence[str] = (),
 ) -> Method:
-    """Train on prepared clouds: as the source if they have labels, and else as the target."""
-    # Folders list scans class by class, and batch norm's statistics need them mixed.
-    order = np.random.default_rng(schedule.seed).permutation(len(clouds))
-    sizes = np.array([len(cloud) for cloud in clouds])
-    points = np.concatenate(clouds, dtype=np.float32)
-    pool = Pool(points, (sizes.cumsum() - sizes)[order], sizes[order])
-    if plants:
-        pool = replace(pool, plants=np.unique(plants, return_inverse=True)[1][order])
-    source, target = (None, pool) if labels is None else (replace(pool, labels=labels[order]), None)
-    setting = Setting(
-        len(card.classes),
-        card.setting,
-        card.points,
-        schedule.steps,
-        BATCH_SIZE,
-        len(pool),
-        schedule.recipe,
-    )
+    """Train on the pool: as the source if it has labels, and else as the target."""
+    source, target = (None, pool) if pool.labels is None else (pool, None)
+    setting = setting_of(card, schedule.recipe, schedule.steps, BATCH_SIZE, len(pool))
     device = choose_device(schedule.device)
     with repeatable(schedule.seed, device):
         trainer = Trainer(make_method(setting), source, target, schedule.seed, device)
         for _ in trainer.train(progress=progress):
             pass
     return trainer.method
+
+
+def unlabelled_scans(saved: SavedModel, given: Scans | None, new: NewScans) -> KeptScans:
+    """The given scans, or else those that lie beside the model."""
+    if given is not None:
+        return KeptScans(unlabelled_draws(new.clouds(new.find(given)), saved.card.points))
+    if kept := read_kept_scans(saved.path):
+        return kept
+    raise Da3dError(
+        f"This needs unlabelled scans, and {saved.path.with_suffix(SCANS_SUFFIX)} is missing. "
+        "Copy it from the run's folder, or give --scans."
+    )
+
+
+def balanced_accuracies(
+    predicted: Mapping[str, np.ndarray], labels: np.ndarray, card: ModelCard
+) -> dict[str, float]:
+    """Of each set of predictions. Empty if there are no labels."""
+    if not len(labels):
+        return {}
+    plants = np.zeros_like(labels)
+    return {
+        name: score(labels, given, plants, len(card.classes)).balanced_accuracy
+        for name, given in predicted.items()
+    }

@@ -29,8 +29,7 @@ def peak_memory() -> int:
 
 def main(model: str, clouds_file: str, seconds: str, threads: str, *plugins: str) -> None:
     os.environ["OMP_NUM_THREADS"] = threads
-    for plugin in plugins:
-        registry().add_file(plugin)
+    registry().add_files(plugins, print)
     logits, clouds = open_runtime(Path(model), "cpu").logits, np.load(clouds_file)
     single = latency(logits, clouds, float(seconds))
     peak, rate = peak_memory(), throughput(logits, clouds, float(seconds))

@@ -15,7 +15,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from da3d_bench.deploy.model import output_names
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard, card_metadata
 from da3d_bench.model.runtimes import INPUT, OUTPUT, onnx_module
@@ -59,7 +58,7 @@ def trace(network: nn.Module, points: int) -> Graph:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise Da3dError(
             f"This network cannot be exported to ONNX: {cause} Keep its passes free of branches "
-            "on the data, or `distill` it into a PointNet."
+            "on the data, or `distill` it into another backbone."
         ) from error
     graph = program.model_proto
     _strip(graph.graph)
@@ -96,7 +95,7 @@ def quantise(graph: Graph, calibration: np.ndarray) -> Graph:
 def with_card(graph: Graph, card: ModelCard) -> bytes:
     """The file's content. What another program needs also stands outside the card."""
     preparation = asdict(card.preparation) | {"input_points": card.points}
-    plain = {"classes": json.dumps(output_names(card)), "preparation": json.dumps(preparation)}
+    plain = {"classes": json.dumps(card.output_names), "preparation": json.dumps(preparation)}
     onnx_module("onnx").helper.set_model_props(graph, card_metadata(card) | plain)
     return graph.SerializeToString()
 

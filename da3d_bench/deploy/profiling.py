@@ -13,21 +13,17 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from da3d_bench.data.domains import no_progress
-from da3d_bench.deploy.model import warn
 from da3d_bench.deploy.onnx_graphs import quantise, trace, with_card
-from da3d_bench.deploy.scans import Notify
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.model.card import ModelCard
 from da3d_bench.model.runtimes import onnx_module
 from da3d_bench.model.weights import save_network
 from da3d_bench.ops.dispatch import plain_torch
 from da3d_bench.plugin.backbone import Network, create_backbone
-from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.plugin.registry import registry
-from da3d_bench.plugin.task import Preparation
 from da3d_bench.training.device import repeatable
-from da3d_bench.training.plan import Request, check_request
+from da3d_bench.training.plan import check_limits
 
 RUNTIMES = ("torch", "onnx", "int8")
 BATCH = 16
@@ -57,12 +53,13 @@ def profile(
     points: int = 1024,
     seconds: float = 0.5,
     progress: Progress = no_progress,
-    notify: Notify = warn,
+    notify: Notify = log_warning,
 ) -> list[Cost]:
     """Profile untrained two-class networks, by default of every backbone."""
     backbones = list(dict.fromkeys(backbones or registry().names("backbone")))
     for name in backbones:
-        check_request(Request(method="source_only", backbone=name, points=points))
+        registry().load("backbone", name)
+    check_limits(points=points)
     for unknown in set(runtimes) - set(RUNTIMES):
         raise unknown_name("runtime", unknown, RUNTIMES)
     costs = []
@@ -96,21 +93,11 @@ def plant_like_clouds(count: int, points: int) -> np.ndarray:
 def untrained(backbone: str, points: int) -> tuple[Network, ModelCard]:
     with repeatable(0, torch.device("cpu")):
         network = Network(create_backbone(backbone), 2).eval()
-    return network, ModelCard(
-        classes=("first", "second"),
-        outputs=2,
-        setting="closed",
-        points=points,
-        preparation=Preparation(),
-        source_preparation=Preparation(),
-        backbone=backbone,
-        backbone_options=network.backbone.options,
-        method="",
-        method_options={},
-        altered=False,
-        task="",
-        run="",
+    options, classes = network.backbone.options, ("first", "second")
+    card = ModelCard(
+        classes=classes, outputs=2, points=points, backbone=backbone, backbone_options=options
     )
+    return network, card
 
 
 def write_runtimes(

@@ -4,52 +4,51 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from da3d_bench.data.clouds import PREPARED_POINTS
 from da3d_bench.data.preparation import PREPARATION_VERSION, UP_AXES
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.decisions import UNKNOWN, decide
+from da3d_bench.model.lineage import Lineage
 from da3d_bench.plugin.task import Preparation
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 MODEL_FILE = "model.safetensors"
 CARD_KEY = "da3d_bench"
-
-
-class SpentLabels(Struct, frozen=True):
-    """Target labels that served one purpose, and so cannot serve the other."""
-
-    plants: tuple[str, ...] = ()
-    signatures: tuple[tuple[float, ...], ...] = ()
-    """Of the labelled scans, which recognise them under another name or format."""
 
 
 class ModelCard(Struct, frozen=True, kw_only=True):
     format: int = MODEL_FORMAT
     classes: Annotated[tuple[str, ...], Meta(min_length=2, max_length=100_000)]
     outputs: int
-    setting: str
+    setting: str = "closed"
     points: Annotated[int, Meta(ge=1, le=PREPARED_POINTS)]
     preparation_version: int = PREPARATION_VERSION
-    preparation: Preparation
+    preparation: Preparation = Preparation()
     """The target's, since those are the scans that the model is for."""
-    source_preparation: Preparation
+    source_preparation: Preparation = Preparation()
     backbone: str
     backbone_options: dict[str, Any]
-    method: str
-    method_options: dict[str, Any]
-    altered: bool
-    """Whether the method changed the network's layers, and is needed to build them again."""
-    task: str
-    run: str
-    history: tuple[str, ...] = ()
-    """What was done to the run's model since, such as `adapt tent`."""
-    trained_on: SpentLabels = SpentLabels()
-    estimated_on: SpentLabels = SpentLabels()
+    method: str = ""
+    method_options: dict[str, Any] = {}
+    task: str = ""
+    run: str = ""
+    lineage: Lineage = Lineage()
 
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return (*self.classes, UNKNOWN)[: self.outputs]
 
-class _Versioned(Struct):
-    format: int
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The labels that it can give. "Unknown" may be one without being an output."""
+        return (*self.classes, *[UNKNOWN] * (self.setting == "open"))
+
+    def decide(self, shares: np.ndarray) -> np.ndarray:
+        """Positions among `answers`."""
+        return decide(shares, len(self.classes), self.setting == "open")[0]
 
 
 def card_metadata(card: ModelCard) -> dict[str, str]:
@@ -61,10 +60,13 @@ def read_card(metadata: dict[str, str] | None, path: Path) -> ModelCard:
     if not metadata or CARD_KEY not in metadata:
         raise Da3dError(f"{path} is not a da3d-bench model. Give a run's folder or its model file.")
     try:
-        if msgspec.json.decode(metadata[CARD_KEY], type=_Versioned).format > MODEL_FORMAT:
+        stored = msgspec.json.decode(metadata[CARD_KEY], type=dict[str, Any])
+        if stored["format"] > MODEL_FORMAT:
             raise Da3dError(f"{path} is from a newer version. Upgrade da3d-bench to read it.")
-        card = msgspec.json.decode(metadata[CARD_KEY], type=ModelCard)
-    except msgspec.DecodeError as error:
+        card = msgspec.convert(
+            _from_format_1(stored) if stored["format"] < 2 else stored, ModelCard
+        )
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise Da3dError(f"{path} is damaged: {error}. Copy or train it again.") from error
     if card.preparation_version != PREPARATION_VERSION:
         raise Da3dError(
@@ -74,6 +76,18 @@ def read_card(metadata: dict[str, str] | None, path: Path) -> ModelCard:
     if fault := _fault(card):
         raise Da3dError(f"{path} is damaged: its card has {fault}. Copy or train it again.")
     return card
+
+
+def _from_format_1(card: dict[str, Any]) -> dict[str, Any]:
+    """Those models were trained with stray points kept, and had no lineage of one piece."""
+    method = {"method": card["method"], "options": card["method_options"]}
+    lineage: dict[str, Any] = {
+        key: card[key] for key in ("trained_on", "estimated_on") if key in card
+    }
+    lineage |= {"steps": card.get("history", []), "altered_by": [method] * card["altered"]}
+    sides = ("preparation", "source_preparation")
+    preparations = {side: card[side] | {"drop_strays": False} for side in sides}
+    return card | preparations | {"format": MODEL_FORMAT, "lineage": lineage}
 
 
 def _fault(card: ModelCard) -> str | None:

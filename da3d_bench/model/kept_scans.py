@@ -1,6 +1,5 @@
 """The target's clouds that lie beside a model, for `export` and `distill`. Keep them local."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from da3d_bench.data.clouds import UNLABELLED, CloudSet, Splits, evaluation_draw, evenly
+from da3d_bench.data.clouds import UNLABELLED, Clouds, CloudSet, Splits, evaluation_draw, evenly
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
 
@@ -30,7 +29,7 @@ class KeptScans:
     """Of `held_out`, for scores alone."""
 
 
-def unlabelled_draws(clouds: Sequence[np.ndarray], points: int) -> np.ndarray:
+def unlabelled_draws(clouds: Clouds, points: int) -> np.ndarray:
     chosen = evenly(len(clouds), MOST_UNLABELLED)
     draws = [evaluation_draw(clouds[index], max(points, FEWEST_POINTS)) for index in chosen]
     return np.stack(draws).astype(np.float16)
@@ -40,7 +39,7 @@ def scans_to_keep(target: CloudSet, splits: Splits, points: int) -> KeptScans:
     labelled = splits.target_test[target.labels[splits.target_test] != UNLABELLED]
     held_out = labelled[evenly(len(labelled), MOST_HELD_OUT)]
     return KeptScans(
-        unlabelled_draws([target.cloud(index) for index in splits.target_train], points),
+        unlabelled_draws([target[index] for index in splits.target_train], points),
         target.evaluation_clouds(held_out, points),
         target.labels[held_out],
     )

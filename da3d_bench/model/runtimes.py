@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from da3d_bench.data.clouds import Clouds, evaluation_draw
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import MODEL_FILE, ModelCard, read_card
+from da3d_bench.model.decisions import probabilities
 
 if TYPE_CHECKING:
     from da3d_bench.plugin.backbone import Network
@@ -28,6 +30,14 @@ class Runtime:
     path: Path
     card: ModelCard
     logits: Logits
+
+    def shares(self, clouds: Clouds) -> np.ndarray:
+        """The probabilities of prepared clouds."""
+        drawn = [evaluation_draw(cloud, self.card.points) for cloud in clouds]
+        logits = self.logits(np.stack(drawn, dtype=np.float32))
+        if not np.isfinite(logits).all():
+            raise Da3dError(f"{self.path} is damaged: its outputs are not finite.")
+        return probabilities(logits)
 
 
 def is_onnx(path: Path) -> bool:

@@ -1,7 +1,9 @@
 """Saving and loading networks. The files are safetensors, so loading one executes no code."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -10,7 +12,8 @@ from torch import Tensor, nn
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
-from da3d_bench.model.card import MODEL_FILE, ModelCard, card_metadata, read_card
+from da3d_bench.model.card import CARD_KEY, MODEL_FILE, ModelCard, card_metadata, read_card
+from da3d_bench.model.lineage import Lineage
 from da3d_bench.plugin.backbone import Backbone, Network, create_backbone
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.combined import load_method
@@ -25,19 +28,27 @@ def model_path(given: str | Path) -> Path:
     return path
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
+def write_tensors(
+    path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str], replace: bool = True
+) -> None:
     # Copied, since safetensors refuses tensors that share memory.
     copies = {
         name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
     }
-    write_atomically(path, save(copies, metadata))
+    write_atomically(path, save(copies, metadata), replace)
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    with _opened(path) as file:
+        names = file.keys()
+        return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "pt") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
+            yield file
     except (SafetensorError, OSError) as error:
         raise Da3dError(
             f"{path} is damaged, or is not a safetensors file ({error}). Pickled checkpoints "
@@ -45,8 +56,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         ) from error
 
 
-def save_network(network: Network, card: ModelCard, path: Path) -> None:
-    write_tensors(path, network.state_dict(), card_metadata(card))
+def save_network(network: Network, card: ModelCard, path: Path, replace: bool = True) -> None:
+    write_tensors(path, network.state_dict(), card_metadata(card), replace)
 
 
 def load_network(given: str | Path) -> tuple[Network, ModelCard]:
@@ -67,12 +78,31 @@ def load_network(given: str | Path) -> tuple[Network, ModelCard]:
     return network.eval(), card
 
 
+def stored_lineage(given: str | Path) -> Lineage:
+    """Reads no weights. Those that da3d-bench did not write have seen nothing that it knows of."""
+    with _opened(path := model_path(given)) as file:
+        metadata = file.metadata() or {}
+    return read_card(metadata, path).lineage if CARD_KEY in metadata else Lineage()
+
+
+def rewrite_card(path: Path, card: ModelCard) -> None:
+    tensors, metadata = read_tensors(path)
+    write_tensors(path.resolve(), tensors, metadata | card_metadata(card))
+
+
+def setting_of(
+    card: ModelCard, recipe: Recipe, steps: int = 1, batch_size: int = 2, target_size: int = 1
+) -> Setting:
+    """For a method that works on this model. The defaults serve one that only builds its layers."""
+    classes = len(card.classes)
+    return Setting(classes, card.setting, card.points, steps, batch_size, target_size, recipe)
+
+
 def _build(card: ModelCard) -> Network:
     with torch.random.fork_rng([]):
         network = Network(create_backbone(card.backbone, **card.backbone_options), card.outputs)
-        if card.altered:
-            setting = Setting(len(card.classes), card.setting, card.points, 1, 2, 1, Recipe())
-            load_method(card.method)(network, setting, **card.method_options)
+        for altering in card.lineage.altered_by:
+            load_method(altering.method)(network, setting_of(card, Recipe()), **altering.options)
     return network
 
 

@@ -1,5 +1,6 @@
 """The dataset interface. A dataset lists scans; the core prepares, caches and splits them."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,14 @@ from da3d_bench.plugin.options import Configurable
 
 Progress = Callable[[str, int, int], None]
 """`progress(label, done, total)`"""
+Notify = Callable[[str], None]
+"""Receives a notice for the user."""
+
+log_warning: Notify = logging.getLogger("da3d_bench").warning
+
+
+def no_progress(label: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,9 @@ class Scan:
     """This scan's up axis, where it differs from the dataset's."""
     meta: Mapping[str, str | int | float] = field(default_factory=dict)
     """Anything else known, such as `day`, `condition`, or an official `split`."""
+    blind_plant: str | None = None
+    """The plant as far as it can be told without the label, where `plant` depends on that. It is
+    the only grouping that reaches a method."""
 
 
 class Dataset(Configurable):

@@ -12,7 +12,9 @@ from da3d_bench.plugin.options import Configurable, option
 class Recipe(Configurable):
     lr: float = option(1e-3, "Adam's first learning rate, which decays on a cosine.", above=0)
     weight_decay: float = option(5e-5, "Adam's weight decay.", at_least=0)
-    label_smoothing: float = option(0.1, "Of the source cross-entropy.", at_least=0, at_most=1)
+    label_smoothing: float = option(
+        0.1, "Label smoothing of the source loss.", at_least=0, at_most=1
+    )
     rotate: bool = option(True, "Turn each cloud about z by a random angle.")
     scale: float = option(0.2, "Scale each cloud by 1 ± up to this.", at_least=0, at_most=0.9)
     noise: float = option(0.01, "Standard deviation of the noise on each point.", at_least=0)

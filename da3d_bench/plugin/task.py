@@ -10,8 +10,6 @@ from da3d_bench.plugin.dataset import Scan
 if TYPE_CHECKING:
     from da3d_bench.results.table import Table
 
-MAIN_TASK = "crops3d_pheno4d"
-
 
 @dataclass(frozen=True)
 class Preparation:
@@ -29,8 +27,8 @@ class Preparation:
 
 @dataclass(frozen=True)
 class Domain:
-    dataset: str
-    """A registered dataset's name, or a folder or zip of scans."""
+    dataset: str | tuple[str, ...]
+    """A registered dataset's name, a folder or zip of scans, or several of these to pool."""
     options: Mapping[str, object] = field(default_factory=dict)
     keep: Callable[[Scan], bool] | None = None
     preparation: Preparation = Preparation()

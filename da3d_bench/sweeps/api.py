@@ -1,6 +1,5 @@
 """`da3d_bench.sweep`."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +11,7 @@ from msgspec import structs
 from da3d_bench.data.options import DataOptions
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.weights import model_path
-from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.skips import write_skip
 from da3d_bench.sweeps.costs import estimate
@@ -33,8 +32,6 @@ from da3d_bench.sweeps.suite import Block, overridden, read_suite
 from da3d_bench.training.execute import lock_folder
 
 Names = str | Sequence[str]
-
-_log = logging.getLogger("da3d_bench")
 
 
 def sweep(
@@ -64,7 +61,7 @@ def sweep(
     loggers: Sequence[str] = (),
     progress: Progress | None = None,
     watch: Callable[[Status], None] = lambda _: None,
-    notify: Callable[[str], None] = _log.warning,
+    notify: Notify = log_warning,
     **data: Any,
 ) -> Sweep:
     """Run every combination, or a suite, reusing the runs that are finished in `out`.
@@ -74,10 +71,7 @@ def sweep(
     the result's `failed`. `progress(label, done, total)` follows the loading of data,
     `watch(status)` follows the jobs, and `notify` receives notices.
     """
-    for path in plugins:
-        registry().add_file(path)
-    for problem in registry().problems:
-        notify(problem)
+    registry().add_files(plugins, notify)
     for name in loggers:
         registry().load("logger", name)
     out, part = Path(out), parse_shard(shard)

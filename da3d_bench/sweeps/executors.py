@@ -80,7 +80,8 @@ def open_executor(
 ) -> JobExecutor:
     tasks = {job.plan.task: job.data for job in pending}
     init, remote = pending[0].plan.init, bool(resources.scheduler)
-    files = [*map(str, registry().files), *filter(None, [init])]
+    sent = {str(path): registry().contents(path) for path in registry().files if remote}
+    sent |= {init: {Path(init): Path(init).read_bytes()}} if init and remote else {}
     setup = WorkerSetup(
         version=code_version(),
         digests=_digests(pending, loggers),
@@ -90,7 +91,14 @@ def open_executor(
         loggers=loggers,
         out=None if remote else out.absolute(),
         init=init,
-        contents={path: Path(path).read_bytes() for path in files} if remote else {},
+        contents={
+            main: {
+                file.relative_to(Path(main).parent).as_posix(): text
+                for file, text in own.items()
+                if file.is_relative_to(Path(main).parent)
+            }
+            for main, own in sent.items()
+        },
         advice=_CLUSTER_ADVICE if remote else _LOCAL_ADVICE,
     )
     if resources.in_this_process:

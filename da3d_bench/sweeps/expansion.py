@@ -23,7 +23,7 @@ Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class RunGroup:
+class Combination:
     """One request, for each of some tasks and seeds. The task `None` is the default one."""
 
     request: Request
@@ -44,7 +44,7 @@ def check_suite(blocks: Sequence[Block], name: object) -> None:
 
 def expand(
     blocks: Sequence[Block], options: Mapping[str, object], notify: Callable[[str], None]
-) -> list[RunGroup]:
+) -> list[Combination]:
     """Each option goes to the requests that have it. `options` prevail over the suite's."""
     groups, routers, jobs = [], [], 0
     for block in blocks:
@@ -62,7 +62,7 @@ def expand(
             routers.append(router := OptionRouter(method, backbone))
             for label, chosen in _option_sets(block, options, router, method):
                 request = _request(block, method, backbone, label, chosen, router)
-                groups.append(RunGroup(request, block.tasks or [None], seeds))
+                groups.append(Combination(request, block.tasks or [None], seeds))
     _check_names(set(options), routers)
     return groups
 

@@ -17,7 +17,7 @@ from da3d_bench.plugin.dataset import Progress
 from da3d_bench.results.load import collector_paused
 from da3d_bench.results.record import Record
 from da3d_bench.results.skips import Skip
-from da3d_bench.sweeps.expansion import RunGroup
+from da3d_bench.sweeps.expansion import Combination
 from da3d_bench.training.execute import finished_record, stored_record
 from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import Plan, plan_run, reseeded
@@ -74,7 +74,7 @@ class JobWithoutData(NamedTuple):
 
 
 def load_tasks(
-    groups: Sequence[RunGroup],
+    groups: Sequence[Combination],
     options: DataOptions,
     allow_missing: bool,
     progress: Progress | None,
@@ -95,7 +95,10 @@ def load_tasks(
 
 
 def plan_jobs(
-    groups: Sequence[RunGroup], tasks: Mapping[str | None, TaskData], on_gpu: bool, init: str | None
+    groups: Sequence[Combination],
+    tasks: Mapping[str | None, TaskData],
+    on_gpu: bool,
+    init: str | None,
 ) -> tuple[list[Job], dict[str, Skip]]:
     """The distinct jobs, parents before their children, and the skipped pairs by message."""
     jobs: dict[str, Job] = {}
@@ -121,7 +124,7 @@ def plan_jobs(
             try:
                 plan = plan_run(request, data)
             except UnsupportedError as error:
-                reason = getattr(error, "reason", str(error))
+                reason = error.reason
                 skipped[str(error)] = Skip(data.name, request.backbone, request.method, reason)
                 continue
             for seed in group.seeds:
@@ -130,7 +133,7 @@ def plan_jobs(
 
 
 def jobs_without_data(
-    groups: Sequence[RunGroup], tasks: Mapping[str | None, TaskData]
+    groups: Sequence[Combination], tasks: Mapping[str | None, TaskData]
 ) -> list[JobWithoutData]:
     """The distinct jobs of the tasks that were not loaded, as their requests name them."""
     jobs = []

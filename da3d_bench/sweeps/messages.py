@@ -25,7 +25,7 @@ class WorkerSetup:
     out: Path | None
     """`None` if the worker cannot see the sweep's files, and so is sent them and sends its own."""
     init: str | None
-    contents: dict[str, bytes]
+    contents: dict[str, Files]
     """Of the plugin files and `init`, by their paths on the sweep's machine."""
     advice: str
     """What the user should do about a worker that cannot start."""

@@ -106,11 +106,12 @@ class Runner:
                 shutil.rmtree(out, ignore_errors=True)
 
     def _own_copy(self, path: str) -> str:
-        if (content := self._setup.contents.get(path)) is None:
+        """A plugin file comes with the neighbours that it imports."""
+        if (files := self._setup.contents.get(path)) is None:
             return path
-        copy = cache_dir() / "dask" / xxh3_128_hexdigest(content) / Path(path).name
-        write_atomically(copy, content)
-        return str(copy)
+        folder = cache_dir() / "dask" / xxh3_128_hexdigest(pickle.dumps(files))
+        write_files(files, folder)
+        return str(folder / Path(path).name)
 
 
 def read_files(folder: Path) -> Files:

@@ -40,7 +40,8 @@ class Pool:
         # Datasets list their scans class by class, so both order and plant numbers would tell.
         indices = np.random.default_rng(seed).permutation(indices)
         numbers: dict[str, int] = {}
-        plants = np.array([numbers.setdefault(clouds.plants[i], len(numbers)) for i in indices])
+        known = clouds.blind_plants or clouds.plants
+        plants = np.array([numbers.setdefault(known[i], len(numbers)) for i in indices])
         sizes = np.diff(clouds.offsets)[indices]
         return cls(clouds.points, clouds.offsets[indices], sizes, plants=plants)
 

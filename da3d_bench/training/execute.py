@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from da3d_bench.data.clouds import TaskData
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
-from da3d_bench.model.card import MODEL_FILE
+from da3d_bench.model.weights import load_network
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.registry import registry
@@ -40,9 +40,12 @@ def stored_record(plan: Plan, out: Path) -> Record | None:
 
 
 def finished_record(plan: Plan, out: Path, with_model: bool = False) -> Record | None:
-    """The record of a run that succeeded. One copied without its model cannot be started from."""
+    """The record of a run that succeeded. One without a whole model cannot be started from."""
     record = stored_record(plan, out)
-    if with_model and not (plan.run_dir(out) / MODEL_FILE).exists():
+    try:
+        if record and with_model:
+            load_network(plan.run_dir(out))
+    except Da3dError:
         return None
     return record if record and record.status == "done" else None
 

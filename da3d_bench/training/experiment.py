@@ -1,6 +1,7 @@
 """One planned run, from its splits to its scores and files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 
@@ -10,11 +11,18 @@ from msgspec import structs
 
 from da3d_bench.data.clouds import Splits, TaskData
 from da3d_bench.data.splits import split
+from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
-from da3d_bench.model.card import MODEL_FILE, ModelCard, SpentLabels
+from da3d_bench.model.card import MODEL_FILE, ModelCard
 from da3d_bench.model.decisions import predictions_csv, probabilities
 from da3d_bench.model.kept_scans import scans_to_keep, write_kept_scans
-from da3d_bench.model.weights import load_backbone_weights, load_network, save_network
+from da3d_bench.model.lineage import Alteration, Lineage
+from da3d_bench.model.weights import (
+    load_backbone_weights,
+    load_network,
+    save_network,
+    stored_lineage,
+)
 from da3d_bench.plugin.backbone import Network, create_backbone
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.combined import load_method
@@ -69,7 +77,7 @@ def build_trainer(
 
 class Experiment:
     def __init__(self, plan: Plan, data: TaskData, out: Path, device: torch.device) -> None:
-        self.plan, self.data = plan, data
+        self.plan, self.data, self._out = plan, data, out
         self.run_dir = plan.run_dir(out)
         self.splits = split(data, plan.seed, plan.config.holdout)
         self.evaluation = Evaluation(data, self.splits, plan.config)
@@ -168,8 +176,6 @@ class Experiment:
 
     def _card(self) -> ModelCard:
         plan, data = self.plan, self.data
-        supervised = load_method((plan.parent or plan).method).reads_target_labels
-        labelled = self.evaluation.splits["target_train"].plants if supervised else []
         return ModelCard(
             classes=data.classes,
             outputs=_outputs(plan, data),
@@ -181,15 +187,34 @@ class Experiment:
             backbone_options=plan.config.backbone,
             method=plan.method,
             method_options=plan.config.method,
-            altered=self.trainer.method.alters_network,
             task=plan.task,
             run=plan.id,
-            trained_on=SpentLabels(tuple(labelled)),
+            lineage=self._lineage(),
         )
+
+    def _lineage(self) -> Lineage:
+        plan, method, splits = self.plan, self.trainer.method, self.splits
+        lineage = Lineage()
+        if plan.parent:
+            lineage = stored_lineage(plan.parent.run_dir(self._out))
+        elif plan.init:
+            # Only the backbone's weights are taken, so no method is needed to build the layers.
+            lineage = structs.replace(stored_lineage(plan.init), steps=(), altered_by=())
+        if method.reads_target_labels:
+            lineage = lineage.with_labels(self.data.target, splits.target_train, of_target=True)
+        elif method.uses_source:
+            lineage = lineage.with_labels(self.data.source, splits.source_train, of_target=False)
+        altering = [Alteration(plan.method, plan.config.method)] * method.alters_network
+        estimated_on = lineage.estimated_on
+        # A repeated run gives the same model, which has been judged on the same plants.
+        with suppress(Da3dError):
+            estimated_on += stored_lineage(self.run_dir).estimated_on
+        altered_by = (*lineage.altered_by, *altering)
+        return structs.replace(lineage, altered_by=altered_by, estimated_on=estimated_on)
 
 
 def _outputs(plan: Plan, data: TaskData) -> int:
-    method = load_method((plan.parent or plan).method)
+    method = load_method(plan.ancestry[0].method)
     has_unknown = method.predicts_unknown or method.reads_target_labels
     return len(data.classes) + (data.setting == "open" and has_unknown)
 

@@ -11,13 +11,14 @@ from safetensors.torch import save
 from da3d_bench.data.clouds import PREPARED_POINTS, UNLABELLED, TaskData
 from da3d_bench.data.splits import split
 from da3d_bench.errors import Da3dError, UnsupportedError, unknown_name
-from da3d_bench.model.weights import model_path, read_tensors
+from da3d_bench.model.weights import model_path, read_tensors, stored_lineage
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.record import Code, Config, Fingerprints
 from da3d_bench.training.identity import CORE_VERSION, digest, source_digest
 from da3d_bench.training.option_router import OptionRouter
+from da3d_bench.wording import counted, some_of
 
 
 class Budget(Struct, frozen=True):
@@ -69,6 +70,13 @@ class Plan(Struct, frozen=True, kw_only=True):
     init: str | None
     parent: "Plan | None"
     """The run whose trained network this one starts from."""
+    labels_seen: str = ""
+    """How target labels reach it from a model that it starts from, if they do."""
+
+    @property
+    def ancestry(self) -> list["Plan"]:
+        """This plan and those that it starts from, the earliest first."""
+        return [*(self.parent.ancestry if self.parent else []), self]
 
     def run_dir(self, out: Path) -> Path:
         folders = (self.task, self.backbone, self.method, f"seed{self.seed}-{self.id}")
@@ -87,8 +95,12 @@ def check_request(request: Request) -> None:
         raise unknown_name("budget", str(request.budget), BUDGETS)
     if request.selector not in (None, "last"):
         registry().load("selector", str(request.selector))
-    for name, (low, high) in LIMITS.items():
-        value = getattr(request, name)
+    check_limits(**{name: getattr(request, name) for name in LIMITS})
+
+
+def check_limits(**values: int | None) -> None:
+    for name, value in values.items():
+        low, high = LIMITS[name]
         if value is not None and not (isinstance(value, int) and low <= value <= high):
             raise Da3dError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
 
@@ -98,15 +110,22 @@ def plan_run(request: Request, data: TaskData) -> Plan:
     check_request(request)
     method = load_method(request.method)
     backbone = registry().load("backbone", request.backbone)
-    reason = method.skip_reason(backbone, data.setting)
+    router = OptionRouter(request.method, request.backbone)
+    chosen = router.resolve(request.options)["backbone"]
+    # A method judges the backbone as it will be built, so these options become its defaults.
+    configured = (
+        backbone
+        if chosen == backbone.resolve_options({})
+        else type(backbone.__name__, (backbone,), chosen)
+    )
+    reason = method.skip_reason(configured, data.setting)
     if method.reads_target_labels and (data.target.labels == UNLABELLED).any():
         reason = "it needs a labelled target"
     if reason:
         raise UnsupportedError(
-            f"{request.method} cannot run with {request.backbone} on {data.name}: {reason}."
+            f"{request.method} cannot run with {request.backbone} on {data.name}", reason
         )
 
-    router = OptionRouter(request.method, request.backbone)
     budget_name, budget = _budget(request, data)
     published = data.protocol if budget_name == "published" else None
     defaults = {"training.balance_classes": False} if published else {}
@@ -148,6 +167,7 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         data=Fingerprints(data.source.fingerprint, data.target.fingerprint),
         init=request.init,
         parent=parent,
+        labels_seen=_labels_seen(request.init, parent, data),
     )
     return reseeded(plan, data, request.seed)
 
@@ -172,6 +192,17 @@ def _budget(request: Request, data: TaskData) -> tuple[str, Budget]:
         budget = BUDGETS[name]
     given = {field: getattr(request, field) for field in Budget.__struct_fields__}
     return name, structs.replace(budget, **{k: v for k, v in given.items() if v is not None})
+
+
+def _labels_seen(init: str | None, parent: Plan | None, data: TaskData) -> str:
+    if parent and load_method(parent.method).reads_target_labels:
+        return f"It starts from {parent.method}, which is trained on target labels"
+    if init and (plants := stored_lineage(init).labelled_among(data.target)):
+        return (
+            f"The --init model was trained on the labels of {counted(len(plants), 'plant')} of "
+            f"this target ({some_of(sorted(plants), 3)})"
+        )
+    return parent.labels_seen if parent else ""
 
 
 def _weights_digest(path: str) -> str:

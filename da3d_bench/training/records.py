@@ -1,6 +1,7 @@
 """The parts of a record that are known before training."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,6 +12,7 @@ from da3d_bench.data.splits import split
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.results.record import Provenance, Record, TaskInfo
 from da3d_bench.training.plan import Plan
+from da3d_bench.wording import counted
 
 _FOLDERS_OF_A_PATH = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^/\\\s'\"]+)+[/\\]")
 
@@ -36,7 +38,7 @@ def base_record(plan: Plan, data: TaskData, splits: Splits) -> Record:
             classes=data.classes,
             source=_provenance(data.source),
             target=_provenance(data.target),
-            setting=data.setting,
+            setting=data.scored_setting,
             label_noise=data.label_noise,
             caveat=data.caveat,
             development=data.development,
@@ -44,9 +46,14 @@ def base_record(plan: Plan, data: TaskData, splits: Splits) -> Record:
             arguments=data.arguments,
             metric=data.protocol.metric if data.protocol else "balanced_accuracy",
         ),
-        reads_target_labels=method.reads_target_labels,
-        uses_plant_ids=method.uses_plant_ids,
-        notes=[*data.notes, *splits.notes, *_coverage_notes(plan, splits)],
+        reads_target_labels=method.reads_target_labels or bool(plan.labels_seen),
+        uses_plant_ids=any(load_method(each.method).uses_plant_ids for each in plan.ancestry),
+        notes=[
+            *data.notes,
+            *splits.notes,
+            *_plan_notes(plan, data),
+            *_coverage_notes(plan, splits),
+        ],
         fold=splits.fold,
         splits={
             "source_train": _plants(data.source, splits.source_train),
@@ -69,6 +76,19 @@ def _plants(clouds: CloudSet, indices: np.ndarray) -> list[str]:
 def _provenance(clouds: CloudSet) -> Provenance:
     plants = len(set(clouds.plants))
     return Provenance(clouds.dataset, len(clouds), plants, clouds.licence, clouds.citation)
+
+
+def _plan_notes(plan: Plan, data: TaskData) -> Iterator[str]:
+    if plan.labels_seen:
+        yield f"{plan.labels_seen}, so this run is a reference, and is never ranked."
+    for side, clouds in (("source", data.source), ("target", data.target)):
+        sizes = np.diff(clouds.offsets)
+        if short := int((sizes < plan.config.points).sum()):
+            yield (
+                f"{short:,} of the {counted(len(sizes), f'{side} scan')} have fewer than the "
+                f"{plan.config.points:,} points that the run draws (the smallest has "
+                f"{sizes.min():,}), so their points are repeated."
+            )
 
 
 def _coverage_notes(plan: Plan, splits: Splits) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from da3d_bench import Da3dError
-from da3d_bench.data import stored
+from da3d_bench.data import listed_files
 from da3d_bench.data.loading import load_domain
 from da3d_bench.plugin import Domain, Preparation
 from da3d_bench.plugin.registry import registry
@@ -17,7 +17,7 @@ from tests.datasets.archives import plant, write_zip
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "SETTLED_SECONDS", 0)
+    monkeypatch.setattr(listed_files, "SETTLED_SECONDS", 0)
     return class_folders(tmp_path / "scans")
 
 
@@ -29,7 +29,7 @@ def load(where, **preparation):
         work[label.split()[0]] = total
 
     domain = Domain(str(where), preparation=Preparation(**preparation))
-    return load_domain(domain, NO_DATA, progress).clouds, work
+    return load_domain(domain, NO_DATA, progress), work
 
 
 def test_only_an_edited_or_added_scan_is_prepared_again(folder):
@@ -97,13 +97,13 @@ def test_an_interrupted_preparation_goes_on(folder):
 LOAD = """
 import os, sys
 from pathlib import Path
-from da3d_bench.data import loading, preparing
-preparing.SHARD_SCANS = 2
+from da3d_bench.data import cached_preparation, loading
+cached_preparation.SHARD_SCANS = 2
 def progress(label, done, total):
     if label.startswith("Preparing") and done == int(sys.argv[2]):
         os._exit(9)
 data = loading.load_domain(sys.argv[1], Path(), progress)
-print(hash(tuple(data.clouds.points.flat)), {"torch", "numba", "scipy"} & set(sys.modules))
+print(hash(tuple(data.points.flat)), {"torch", "numba", "scipy"} & set(sys.modules))
 """
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from da3d_bench import Da3dError
 from da3d_bench.data.clouds import UNLABELLED
-from da3d_bench.data.loading import custom_task, load_domain, load_task
-from da3d_bench.data.plant_ids import guess_ids
+from da3d_bench.data.loading import load_domain
+from da3d_bench.data.options import DataOptions
 from da3d_bench.plugin import Domain, Preparation
 from tests.data.scans import NO_DATA, class_folders, scan_files
 from tests.datasets.archives import as_text, crops3d_ply, plant, write_folder, write_zip
@@ -18,13 +18,13 @@ def source(tmp_path):
 
 
 def load(source, target, **options):
-    return load_task(custom_task(source, target, **options), NO_DATA)
+    return DataOptions(source=source, target=target, **options).load()
 
 
 def test_classes_match_by_name_in_any_case(source, tmp_path):
     data = load(source, class_folders(tmp_path / "field", ("Tomato", "maize ")))
     assert (data.name, data.classes) == ("lab-to-field", ("maize", "tomato"))
-    assert data.target.labels.tolist() == [1] * 6 + [0] * 6
+    assert [data.target.names[i][0] for i in data.target.by_class()["tomato"]] == ["T"] * 6
     assert data.source.plants[:3] == ["maize/plant0", "maize/plant0", "maize/plant1"]
     assert str(tmp_path) not in repr(data)
 
@@ -32,7 +32,7 @@ def test_classes_match_by_name_in_any_case(source, tmp_path):
 def test_the_arguments_rebuild_the_task(source, tmp_path):
     target = write_zip(tmp_path / "field.zip", scan_files(["p1.npy"]))
     cut = Preparation("y", remove_soil=True)
-    data = load(source, target, target_preparation=cut, plant_pattern=r"\d")
+    data = load(source, target, target_up="y", remove_soil="target", plant_pattern=r"\d")
     expected = (
         r"--source lab --target field.zip --target-up y --remove-soil target --plant-pattern \d"
     )
@@ -48,7 +48,11 @@ def test_a_class_that_the_source_lacks_is_named(source, tmp_path):
 
 def test_a_target_with_one_class_keeps_its_label(source, tmp_path):
     data = load(source, class_folders(tmp_path / "field", ("Tomato",)))
-    assert (data.setting, set(data.target.labels)) == ("partial", {1})
+    assert (data.setting, data.scored_setting, set(data.target.labels)) == (
+        "closed",
+        "partial",
+        {1},
+    )
     assert "has no maize" in data.notes[-1]
 
 
@@ -58,9 +62,12 @@ def test_a_flat_target_is_unlabelled_and_junk_is_passed_over(source, tmp_path, w
     junk += ["x/Thumbs.db", "x/a.JPG", "LICENSE", "x/a.bin"]
     files = scan_files(["x/a.npy", "x/b.NPY"]) | dict.fromkeys(junk, b"junk")
     data = load(source, write(tmp_path / "field", files))
-    assert (data.target.names, set(data.target.labels)) == (["a.npy", "b.NPY"], {UNLABELLED})
+    assert (sorted(data.target.names), set(data.target.labels)) == (
+        ["a.npy", "b.NPY"],
+        {UNLABELLED},
+    )
     assert "field: Passed over, as not in a scan format: x/a.bin." in data.notes
-    assert any("each scan as a plant of its own" in note for note in data.notes)
+    assert any("a plant of its own" in note for note in data.notes)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +101,7 @@ def test_a_scan_in_both_domains_stops_a_run_even_in_another_format(source, tmp_p
     copy = as_text(np.load(source / "maize/plant1_day0.npy")[::-1] / 1000, "%.5f")
     target = write_folder(tmp_path / "field", scan_files(["a.npy"]) | {"b.xyz": copy})
     with pytest.raises(Da3dError, match=r"share 1 scan.*maize/plant1_day0\.npy = b\.xyz"):
-        load(source, target, target_preparation=Preparation("y", remove_outliers=True))
+        load(source, target, target_up="y", remove_outliers="target")
 
 
 def test_copies_within_a_domain_are_one_plant(tmp_path):
@@ -102,36 +109,8 @@ def test_copies_within_a_domain_are_one_plant(tmp_path):
     data = load_domain(
         str(write_folder(tmp_path / "f", files | {"c.npy": files["a.npy"]})), NO_DATA
     )
-    assert data.clouds.plants == ["a", "b", "a"]
+    assert data.plants == ["a", "b", "a"]
     assert "a.npy = c.npy" in data.notes[-1]
-
-
-@pytest.mark.parametrize(
-    ("names", "groups"),
-    [
-        ("7_plant1_D02 8_Plant01_D04 9_plant2_D02", "aab"),
-        ("M01_0313_a M01_0314 M02_0313", "aab"),
-        ("A_2024-05-01 A_20240502 B_2024-05-01", "aab"),
-        ("north_day1 north_day12 south_day1", "aab"),
-        ("x/1 x/2 y/1", "aab"),
-        ("day1/x day2/x day1/y", "aab"),
-        ("x_view1 x_view2 y_view1", "aab"),
-        ("scan_001 scan_002 scan_003", "abc"),
-        ("maize_scan1 maize_scan2 maize_scan3", "abc"),
-        ("rig1_001 rig1_002 rig1_003", "abc"),
-        ("train/x train/y test/z", "abc"),
-        ("1 2 3", "abc"),
-        ("C1 D1 D2", "abc"),
-    ],
-)
-def test_plants_are_found_in_names(names, groups):
-    ids = guess_ids([f"{name}.ply" for name in names.split()])
-    assert [ids.index(id) for id in ids] == [groups.index(group) for group in groups]
-
-
-def test_unlabelled_plants_of_one_number_stay_apart():
-    names = ["1_maize_plant1_D01.ply", "2_maize_plant1_D02.ply", "3_tomato_plant1_D01.ply"]
-    assert guess_ids(names, one_class=False) == ["maize_plant1", "maize_plant1", "tomato_plant1"]
 
 
 def test_a_single_scan_is_not_taken_for_a_damaged_zip(source):
@@ -141,7 +120,7 @@ def test_a_single_scan_is_not_taken_for_a_damaged_zip(source):
 
 def test_a_plant_pattern_must_fit_every_scan(tmp_path):
     folder = str(write_folder(tmp_path / "f", scan_files(["1-7.npy", "2-7.npy", "2-8.npy"])))
-    plants = load_domain(Domain(folder, plant_pattern=r"-(\d+)"), NO_DATA).clouds.plants
+    plants = load_domain(Domain(folder, plant_pattern=r"-(\d+)"), NO_DATA).plants
     assert plants == ["7", "7", "8"]
     for pattern, cause in (("-7", "no plant in 2-8.npy"), ("(", "not a regular expression")):
         with pytest.raises(Da3dError, match=cause):
@@ -150,9 +129,7 @@ def test_a_plant_pattern_must_fit_every_scan(tmp_path):
 
 def with_manifest(folder, manifest):
     files = scan_files(["maize/a.npy", "maize/b.npy", "tomato/a.npy"])
-    return load_domain(
-        str(write_folder(folder, files | {"manifest.csv": manifest})), NO_DATA
-    ).clouds
+    return load_domain(str(write_folder(folder, files | {"manifest.csv": manifest})), NO_DATA)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +144,7 @@ def test_a_manifest_gives_plants_axes_and_days(tmp_path, manifest):
     clouds = with_manifest(tmp_path / "f", manifest)
     assert clouds.plants == ["p", "p", "q"]
     assert [meta["day"] for meta in clouds.meta] == [1, 2, 3]
-    assert [clouds.cloud(index).std(axis=0).argmax() for index in range(2)] == [2, 1]
+    assert [clouds[index].std(axis=0).argmax() for index in range(2)] == [2, 1]
 
 
 @pytest.mark.parametrize(
@@ -197,8 +174,8 @@ def test_data_prepare_sums_up_a_folder(cli, source):
 
 def test_a_folder_named_like_a_dataset_is_never_silently_passed_over(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert custom_task("lab", "field").source.dataset == "lab"
+    assert DataOptions(source="lab", target="field").chosen_task().source.dataset == "lab"
     (tmp_path / "lab").mkdir()
     with pytest.raises(Da3dError, match=r"Write \./lab for the folder"):
-        custom_task("lab", "field")
-    assert custom_task("./lab", "field").source.dataset == "./lab"
+        DataOptions(source="lab", target="field").chosen_task()
+    assert DataOptions(source="./lab", target="field").chosen_task().source.dataset == "./lab"

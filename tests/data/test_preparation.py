@@ -6,10 +6,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from da3d_bench import Da3dError
-from da3d_bench.data.cleaning import soil_top, without_outliers
+from da3d_bench.data.cleaning import outliers, soil_top
 from da3d_bench.data.clouds import evaluation_draw
 from da3d_bench.data.duplicates import TOLERANCE, duplicate_pairs, signature
-from da3d_bench.data.preparation import UP_AXES, prepare, turn_up
+from da3d_bench.data.preparation import UP_AXES, prepare, prepare_scan, turn_up
 from da3d_bench.plugin import Preparation
 from tests.datasets.archives import plant, soil
 
@@ -95,7 +95,7 @@ def test_soil_is_cut_along_the_up_axis_and_before_thinning():
 def test_strays_go_and_the_surface_stays():
     sheet = np.repeat(soil(2000), 10, axis=0)
     strays = np.array([[0, 0, 80], [0, 1, 80], [300, 0, 0]])
-    assert (without_outliers(np.concatenate([strays, sheet])) == sheet).all()
+    assert np.flatnonzero(outliers(np.concatenate([strays, sheet]))).tolist() == [0, 1, 2]
 
 
 @given(st.integers(0, 1000), st.sampled_from([1e-3, 1, 25.4]))
@@ -128,3 +128,14 @@ def test_the_search_for_copies_misses_no_pair_that_comparing_all_would_find(seed
     signatures += random.uniform(0, 1.3 * TOLERANCE, signatures.shape)
     signatures[:, 0] = random.integers(100, 102, 40)
     assert duplicate_pairs(signatures) == sorted(KDTree(signatures).query_pairs(TOLERANCE, np.inf))
+
+
+@given(st.sampled_from(list(UP_AXES)), st.booleans(), st.booleans(), st.sampled_from([64, 4096]))
+def test_the_indices_lead_back_to_the_scans_own_points(up, cut_soil, cut_outliers, points):
+    scene = np.concatenate([[[np.nan, 0, 0], [9e3, 0, 0]], soil(1500), plant("a", 600)])
+    stored = scene @ turn_up(np.eye(3), up).T + 1e6
+    prepared = prepare_scan(stored, Preparation(up, cut_soil, cut_outliers, points))
+    own = scene[prepared.indices] - scene[prepared.indices].mean(axis=0)
+    assert (prepared.strays, prepared.soil_was_cut) == (1, cut_soil)
+    assert len(set(prepared.indices)) == len(prepared.cloud)
+    np.testing.assert_allclose(prepared.cloud, own / np.linalg.norm(own, axis=1).max(), atol=1e-5)

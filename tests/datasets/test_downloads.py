@@ -73,7 +73,7 @@ def data(tmp_path):
 
 
 def prepare(data):
-    return load_domain("pheno4d", data, download=True).clouds
+    return load_domain("pheno4d", data, download=True)
 
 
 def test_only_data_prepare_starts_a_large_download(cli, server, data):
@@ -95,7 +95,7 @@ def test_a_small_dataset_downloads_on_first_use_unless_offline(server, data, mon
         prepare(data)
     assert server.starts == []
     monkeypatch.delenv("DA3D_OFFLINE")
-    assert len(load_domain("pheno4d", data).clouds) == 15
+    assert len(load_domain("pheno4d", data)) == 15
     assert "Downloading pheno4d (about 2 MB) from http://127.0.0.1" in caplog.text
 
 

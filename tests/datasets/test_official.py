@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from da3d_bench import Da3dError
-from da3d_bench.data.domains import list_domain, no_progress
+from da3d_bench.data.domains import DomainDataset
 from da3d_bench.data.loading import default_task, load_domain, load_task
 from da3d_bench.data.splits import split
 from da3d_bench.errors import MissingDataError
@@ -42,9 +42,9 @@ def test_the_task_without_soil_keeps_the_plants_alone(data_dir):
 
 def test_crops3d_has_eight_classes_and_one_plant_for_its_duplicate_wheat(data_dir):
     data = load_domain("crops3d", data_dir)
-    assert (len(data.classes), len(data.clouds)) == (8, 29)
-    assert data.clouds.plants[:3] == ["cabbage_01", "cabbage_01", "cabbage_02"]
-    assert data.clouds.plants[-2:] == ["wheat_79", "wheat_79"]
+    assert (len(data.classes), len(data)) == (8, 29)
+    assert data.plants[:3] == ["cabbage_01", "cabbage_01", "cabbage_02"]
+    assert data.plants[-2:] == ["wheat_79", "wheat_79"]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_every_layout_gives_the_same_data(data_dir, tmp_path, place):
 
 def test_the_data_folder_may_be_the_dataset_itself(tmp_path):
     write_folder(tmp_path, crops3d_files())
-    assert len(load_domain("crops3d", tmp_path / "Crops3D").clouds) == 29
+    assert len(load_domain("crops3d", tmp_path / "Crops3D")) == 29
 
 
 def test_only_the_unnamed_task_falls_back(tmp_path):
@@ -101,9 +101,9 @@ def test_a_damaged_archive_is_explained(data_dir, tmp_path, monkeypatch, spoil, 
 def test_crops3d_tells_of_names_that_give_no_plant_and_needs_only_whole_crops(tmp_path):
     names = [f"Crops3D/Tomato/6-{day}_1-1.ply" for day in range(82)] + ["Crops3D/Tomato/odd.ply"]
     write_zip(tmp_path / "Crops3D.zip", dict.fromkeys(names, b""))
-    listed = list_domain(Domain("crops3d"), tmp_path, no_progress)
-    assert listed.caveat == ""
-    assert [note[:38] for note in listed.notes] == ["The names Tomato/odd.ply give no plant"]
+    (listed := DomainDataset(Domain("crops3d"))).scans(tmp_path)
+    assert listed.caveat() == ""
+    assert [note[9:47] for note in listed.notes()] == ["The names Tomato/odd.ply give no plant"]
 
 
 def test_maize_without_organ_labels_cannot_lose_its_soil(tmp_path):
@@ -122,7 +122,7 @@ def test_pointda_is_upright_and_keeps_its_published_splits(tmp_path, task, zippe
     assert (protocol.points, protocol.epochs) == (1024, 150)
     assert (protocol.selector, protocol.metric) == ("source_val", "accuracy")
     for clouds in (data.source, data.target):
-        assert {clouds.cloud(index).std(axis=0).argmax() for index in range(30)} == {2}
+        assert {clouds[index].std(axis=0).argmax() for index in range(30)} == {2}
         for name, label in zip(clouds.names, clouds.labels, strict=True):
             _, in_h5, row = name.partition("#")
             assert label == 9 - int(row) if in_h5 else name.startswith(f"{data.classes[label]}/")

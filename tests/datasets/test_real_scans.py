@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from da3d_bench.data.domains import list_domain, no_progress
+from da3d_bench.data.domains import DomainDataset
 from da3d_bench.data.loading import load_task
 from da3d_bench.plugin.registry import registry
 from da3d_plugins.datasets.syau_maize import SyauMaize
@@ -22,11 +22,11 @@ from da3d_plugins.datasets.trackplant3d import Plant3D
 )
 def test_no_plant_is_in_both_domains(real_data, name, plants):
     task = registry().load("task", name)
-    listed = [list_domain(domain, real_data, no_progress) for domain in (task.source, task.target)]
-    source, target = ({scan.plant for scan in domain.scans} for domain in listed)
+    listed = [DomainDataset(domain) for domain in (task.source, task.target)]
+    source, target = ({scan.plant for scan in domain.scans(real_data)} for domain in listed)
     assert [len(source), len(target)] == plants
     assert not source & target
-    assert listed[0].notes == listed[1].notes == []
+    assert [*listed[0].notes(), *listed[1].notes()] == []
 
 
 @pytest.mark.parametrize("archive", [Plant3D.archive, SyauMaize.archive])

@@ -78,7 +78,7 @@ def test_a_plant_that_was_trained_on_is_never_estimated_on(trial, table, tmp_pat
         estimate(tuned, trial.new, table([1, 7], days=[1]))
     notes = []
     assert estimate(tuned, trial.new, table([1, 2, 8]), notify=notes.append).accuracy.plants == 2
-    assert "Left out 1 plant" in notes[0]
+    assert "Left out 1 plant" in notes[-1]
     files = pick(tuned, trial.new, tmp_path / "more").files
     assert {int(file[5:7]) for file in files} == {3, 4, 5, 6, 9, 10, 11, 12}
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from da3d_bench import Da3dError, load_model
-from da3d_bench.data.preparing import worker_count
-from da3d_bench.deploy.scans import SCANS_AHEAD_PER_WORKER, find_scans, read_each, with_plants
+from da3d_bench.data.reading import SCANS_AHEAD_PER_WORKER, read_each, worker_count
 from tests.deploy.shapes import altered, shape
 
 
@@ -94,14 +93,14 @@ def test_a_plants_scans_share_their_mean(trial):
     assert [each.plant for each in pooled[1:3]] == ["plant1", "plant2"]
 
 
-def test_plants_are_joined_across_days_but_not_across_classes(tmp_path):
-    for name in ("Rod/plant1_day1", "Rod/plant1_day2", "disc/plant1", "day1/pot4", "day2/pot4"):
+def test_plants_are_joined_across_days_but_not_across_classes(trial, tmp_path):
+    names = ("Rod/plant1_day1", "Rod/plant1_day2", "disc/plant1_day1", "disc/plant4_day1")
+    for seed, name in enumerate(names):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / f"{name}.ply").touch()
-    expected = ["rod/plant1", "rod/plant1", "plant4", "plant4", "disc/plant1"]
-    for given in (tmp_path, sorted(tmp_path.glob("*/*.ply"), key=str)):
-        found = with_plants(find_scans(given, print), ("disc", "rod"), None)
-        assert [scan.plant for scan in found] == expected
+        np.save(tmp_path / name, shape("rod", seed))
+    for given in (tmp_path, sorted(tmp_path.glob("*/*.npy"), key=str)):
+        found = load_model(trial.run).predict(given, by_plant=True)
+        assert [each.plant for each in found] == ["disc/plant1", "plant4", *["rod/plant1"] * 2]
 
 
 def test_doubt_follows_the_threshold(trial, cli):

@@ -27,7 +27,7 @@ def test_adapt_writes_a_new_model_for_the_new_scanner(trial, cli, tmp_path, meth
     model = load_model(report["model"])
     assert [each.label for each in model.predict(tmp_path / "upright")] == list(truth.values())
     assert report["after"] == {"disc": 12, "rod": 12}
-    assert (model.card.history, model.card.preparation.up) == ((f"adapt {method}",), "z")
+    assert (model.card.lineage.steps, model.card.preparation.up) == ((f"adapt {method}",), "z")
     assert (trial.run / "model.safetensors").read_bytes() == original
     assert len(read_kept_scans(model.members[0].path).unlabelled) == 24
 
@@ -66,9 +66,10 @@ def test_adapt_refuses(trial, tmp_path, changes, message):
 
 def test_no_model_replaces_its_parent_or_a_runs(trial, own_run, tmp_path):
     loose = altered(trial.run, tmp_path / "loose.safetensors")
-    for out in (loose, own_run):
-        with pytest.raises(Da3dError, match="would replace"):
-            adapt(loose, trial.new, "adabn", out)
+    with pytest.raises(Da3dError, match="exists already"):
+        adapt(loose, trial.new, "adabn", loose)
+    with pytest.raises(Da3dError, match="would replace"):
+        adapt(loose, trial.new, "adabn", own_run, force=True)
 
 
 def test_distill_scores_both_on_the_runs_test_scans(trial, cli, tmp_path):

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pytest
 
-from da3d_bench.results.leaderboard.paper import Layout, paper_sheets
+from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from da3d_bench.results.leaderboard.publish import read_board
 
 ROOT = Path(__file__).parents[2]
@@ -18,10 +18,10 @@ def measured():
     """By the kind of table, then by a row's name and a column's."""
     board = read_board(ROOT / "leaderboard")
     scores, regrets = {}, {}
-    for table in board.tables:
+    for table in board.rankings:
         metric = "hos" if table.sample.task_info.setting == "open" else "balanced_accuracy"
         for row in table.rows:
-            scores[table.name, row.cell.backbone, row.cell.method] = row.mean(metric)
+            scores[table.name, row.group.backbone, row.group.method] = row.mean(metric)
         regrets |= {(regret.selector, table.name): regret.mean for regret in table.regrets}
     on_pointnet = {(task, m): score for (task, b, m), score in scores.items() if b == "pointnet"}
     means = {
@@ -34,7 +34,7 @@ def measured():
     kinds = {"method": by_method, "task": on_pointnet, "backbone": means, "selector": regrets}
     texts = {kind: {k: f"{100 * v:.1f}" for k, v in of.items()} for kind, of in kinds.items()}
 
-    gains, backbone = paper_sheets(board, Layout())[1], None
+    gains, backbone = paper_tables(board, Layout())[1], None
     for position, (label, _, gain, *_) in enumerate(gains.rows):
         backbone, method = gains.sections.get(position, backbone), label.split()[0]
         if backbone == "pointnet":

@@ -6,7 +6,7 @@ import pytest
 
 from da3d_bench.data.preparation import UP_AXES, turn_up
 from da3d_bench.data.separability import cross_validated
-from da3d_bench.data.subject import class_members, load_subject
+from da3d_bench.data.subject import load_subject
 from da3d_bench.data.upright import check_up, likely_up
 from tests.readers.scans import EXPECTED
 
@@ -80,11 +80,8 @@ def test_a_seedling_in_soil_is_not_taken_for_one_upside_down():
 def test_real_scans_turned_on_purpose(name, real_data):
     domain = load_subject(name, data_dir=real_data).domains["dataset"]
     for up in UP_AXES:
-        applied = replace(domain.clouds.preparation, up=up)
-        turned = replace(
-            domain.clouds, points=turn_up(domain.clouds.points, up), preparation=applied
-        )
-        found = {check_up(turned, members).likely_up for members in class_members(domain).values()}
+        turned = replace(domain, points=turn_up(domain.points, up))
+        found = {check_up(turned, up, members).likely_up for members in domain.by_class().values()}
         assert found == {None if up == "z" else "z"}
 
 
@@ -98,7 +95,7 @@ def test_the_probe_is_scored_on_other_plants():
 
 
 def test_box_features_by_hand(write_plants):
-    clouds = load_subject(write_plants("a", 1)).domains["dataset"].clouds
+    clouds = load_subject(write_plants("a", 1)).domains["dataset"]
     box = np.array([[0, 0, 0], [1, 4, 0], [0, 0, 0], [0, 0, 2]], np.float32)
     both = replace(clouds, points=np.vstack([box, box[:, [1, 0, 2]]]), offsets=np.array([0, 4, 8]))
     np.testing.assert_allclose(both.box_features, [[np.log(1 / 2), np.log(1 / 4), 1 / 4]] * 2)

@@ -7,7 +7,7 @@ from scipy.stats import t
 
 from da3d_bench.results.leaderboard.averages import Tasks
 from da3d_bench.results.leaderboard.board import build_board
-from da3d_bench.results.leaderboard.paper import Layout, paper_sheets
+from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from tests.results.factory import INFO, as_runs, seeds_of
 
 # Each fold's three plants of a class gain 0, 20 and 40 points, so all runs score alike.
@@ -27,21 +27,21 @@ def on_other_plants(records):
 
 
 def rankings_of(records):
-    return build_board(as_runs(records)).tables
+    return build_board(as_runs(records)).rankings
 
 
 def average_gain(records):
     rankings = rankings_of(records)
     ours, theirs = (
-        [row for ranking in rankings for row in ranking.rows if row.cell.method == method]
+        [row for ranking in rankings for row in ranking.rows if row.group.method == method]
         for method in ("dann", "source_only")
     )
-    (found,) = Tasks(rankings, [ours, theirs]).differences([(ours[0].cell, theirs[0].cell)])
+    (found,) = Tasks(rankings, [ours, theirs]).differences([(ours[0].group, theirs[0].group)])
     return found
 
 
 def tables_of(records, **layout):
-    return paper_sheets(build_board(as_runs(records)), Layout(**layout))
+    return paper_tables(build_board(as_runs(records)), Layout(**layout))
 
 
 @settings(max_examples=15, derandomize=True, deadline=None)
@@ -49,7 +49,7 @@ def tables_of(records, **layout):
 def test_repeating_a_task_on_the_same_plants_adds_no_certainty(tenths, copies):
     right = np.array(tenths) / 10
     (ranking,) = rankings_of(study("garden", right))
-    alone = next(row for row in ranking.rows if row.cell.method == "dann").gains["source_only"]
+    alone = next(row for row in ranking.rows if row.group.method == "dann").gains["source_only"]
     found = average_gain([record for n in range(copies) for record in study(f"copy{n}", right)])
     assert (found.mean, found.margin) == pytest.approx((alone.mean, alone.margin))
 

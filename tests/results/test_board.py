@@ -10,8 +10,8 @@ from tests.results.factory import INFO, as_runs, failed_record, make_record, see
 
 
 def rows_of(records):
-    (ranking,) = build_board(as_runs(records)).tables
-    return {wording.label(row.cell): row for row in ranking.rows}
+    (ranking,) = build_board(as_runs(records)).rankings
+    return {wording.label(row.group): row for row in ranking.rows}
 
 
 def test_scores_gains_and_references():
@@ -75,7 +75,7 @@ def test_only_complete_rounds_count_and_rank():
         + seeds_of("source_only", 0.5)
     )
     assert (rows["four"].rank, rows["four"].score) == (1, pytest.approx(0.6))
-    assert wording.seeds(rows["four"].cell) == "3 of 4"
+    assert wording.seeds(rows["four"].group) == "3 of 4"
     assert rows["one"].rank is rows["one_fold"].rank is None
     assert rows["one"].interval is rows["one"].gains["source_only"].margin is None
     assert wording.verdict(rows["one"]) == "one seed"
@@ -113,8 +113,8 @@ def test_being_right_on_a_lopsided_target_is_no_collapse():
 )
 def test_other_budgets_and_data_get_their_own_table(difference, names):
     board = build_board(as_runs(seeds_of("dann", 0.6) + seeds_of("dann", 0.8, **difference)))
-    assert [ranking.name for ranking in board.tables] == names
-    assert sorted(round(ranking.rows[0].score, 3) for ranking in board.tables) == [0.6, 0.8]
+    assert [ranking.name for ranking in board.rankings] == names
+    assert sorted(round(ranking.rows[0].score, 3) for ranking in board.rankings) == [0.6, 0.8]
 
 
 def test_other_options_get_their_own_row_and_need_their_own_baseline():
@@ -126,7 +126,7 @@ def test_other_options_get_their_own_row_and_need_their_own_baseline():
     )
     gains = [wording.gain(rows[n].gains.get("source_only"))[:5] for n in rows if "dann" in n]
     assert gains == ["", "+20.0", "+10.0"]
-    assert wording.command(rows["dann [weight=2]"].cell.entries[0].record) == (
+    assert wording.command(rows["dann [weight=2]"].group.runs[0].record) == (
         "da3d-bench run --task garden --backbone pointnet --method dann --budget quick "
         "--steps 300 --points 256 --batch-size 16 --set dann.weight=2"
     )
@@ -142,7 +142,7 @@ def test_other_options_get_their_own_row_and_need_their_own_baseline():
 )
 def test_runs_of_older_code_are_set_aside(code, name):
     edited = make_record("dann", 0, 0.4, code=code, created="2026-02-01T00:00:00+00:00")
-    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), edited])).tables
+    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), edited])).rankings
     assert ranking.rows[0].score == pytest.approx(0.4)
     assert ranking.notes == [f"Set aside: 3 runs made with older code of {name}."]
 
@@ -157,7 +157,7 @@ def test_runs_of_older_code_are_set_aside(code, name):
 )
 def test_a_failure_after_an_edit_is_shown_and_the_finished_runs_stand(code, name):
     failed = structs.replace(failed_record("dann", 0), id="edited", code=code, created="2026-02")
-    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), failed])).tables
+    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), failed])).rankings
     assert (ranking.rows[0].rank, ranking.rows[0].score) == (1, pytest.approx(0.9))
     assert ranking.notes == [
         f"Failed after a change to {name}: dann on pointnet, seed 0: The loss turned NaN."
@@ -167,13 +167,13 @@ def test_a_failure_after_an_edit_is_shown_and_the_finished_runs_stand(code, name
 def test_a_failure_that_a_later_edit_mended_is_set_aside():
     code = Code(1, "m0", "b1")
     failed = structs.replace(failed_record("dann", 0), id="old", code=code, created="2025")
-    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), failed])).tables
+    (ranking,) = build_board(as_runs([*seeds_of("dann", 0.9), failed])).rankings
     assert ranking.notes == ["Set aside: 1 run made with older code of dann."]
 
 
 def test_deployment_runs_never_enter():
     board = build_board(as_runs(seeds_of("dann", 1.0, config={"holdout": False})))
-    assert board.tables == []
+    assert board.rankings == []
     assert "3 deployment runs" in board.notes[0]
 
 
@@ -196,10 +196,10 @@ def test_a_published_protocol_ranks_by_its_metric_without_folds():
 )
 def test_the_lead_is_given_to_one_row_only_if_it_has_it_alone(scores, lead):
     records = [r for name, right in zip("abc", scores, strict=False) for r in seeds_of(name, right)]
-    (ranking,) = build_board(as_runs(records)).tables
+    (ranking,) = build_board(as_runs(records)).rankings
     assert wording.findings(ranking) == [lead]
 
 
 def test_a_harmful_method_is_named():
-    (ranking,) = build_board(as_runs(seeds_of("source_only", 0.8) + seeds_of("bad", 0.3))).tables
+    (ranking,) = build_board(as_runs(seeds_of("source_only", 0.8) + seeds_of("bad", 0.3))).rankings
     assert wording.findings(ranking)[-1] == "Shown to do harm: bad."

@@ -4,7 +4,7 @@ from msgspec import structs
 from da3d_bench import Da3dError
 from da3d_bench.results.leaderboard.board import build_board
 from da3d_bench.results.leaderboard.cited import Cited, read_cited
-from da3d_bench.results.leaderboard.paper import Layout, paper_sheets
+from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from da3d_bench.results.record import Code
 from tests.results.factory import INFO, as_runs, make_record, scores_of, seeds_of
 
@@ -13,7 +13,7 @@ PUBLISHED = [Cited("GAST", "", "Zou 2021", {"garden": (0.5, None), "field": (0.6
 
 
 def table_of(records, **layout):
-    (table,) = paper_sheets(build_board(as_runs(records)), Layout(**layout))
+    (table,) = paper_tables(build_board(as_runs(records)), Layout(**layout))
     return table
 
 

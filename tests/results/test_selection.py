@@ -15,7 +15,7 @@ VARIANTS = seeds_of("dann", 0.7, curve=HEAVY, config={"method": {"w": 9}}, overr
 
 
 def ranking_of(records, selector=None):
-    return build_board(as_runs(records), selector).tables[0]
+    return build_board(as_runs(records), selector).rankings[0]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_selector_picks_its_best_checkpoint_and_the_later_of_a_tie(selector, e
 @pytest.mark.parametrize(("selector", "expected"), [("bnm", 0.7), ("snd", 0.8)])
 def test_a_selector_picks_among_options(selector, expected):
     (row,) = (row for row in ranking_of(RUNS + VARIANTS, selector).rows if row.rank)
-    assert (row.cell.options, row.score) == ("chosen from 2 option sets", pytest.approx(expected))
+    assert (row.group.options, row.score) == ("chosen from 2 option sets", pytest.approx(expected))
 
 
 def test_regret_is_the_distance_to_the_oracle():
@@ -44,6 +44,6 @@ def test_regret_is_the_distance_to_the_oracle():
 
 def test_the_oracle_never_ranks():
     ranking = ranking_of(RUNS + seeds_of("steady", 0.7))
-    assert [row.cell.method for row in ranking.rows[:2]] == ["steady", "dann"]
+    assert [row.group.method for row in ranking.rows[:2]] == ["steady", "dann"]
     with pytest.raises(Da3dError, match="Unknown stored selector 'oracle'"):
         ranking_of(RUNS, "oracle")

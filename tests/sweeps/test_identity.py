@@ -46,9 +46,9 @@ def test_editing_a_method_reruns_it_alone_and_replaces_its_cell(toy_sweep, tmp_p
     old_ids = {job.plan.id for job in old.jobs}
     assert [job.plan.id in old_ids for job in new.jobs] == [True, True, False, False]
     assert new.reused == 2
-    (table,) = build_board(find_runs(new.out)[0]).tables
-    (cell,) = (row.cell for row in table.rows if row.cell.method == "mine")
-    assert {entry.record.id for entry in cell.entries} == {job.plan.id for job in new.jobs[2:]}
+    (table,) = build_board(find_runs(new.out)[0]).rankings
+    (cell,) = (row.group for row in table.rows if row.group.method == "mine")
+    assert {entry.record.id for entry in cell.runs} == {job.plan.id for job in new.jobs[2:]}
     assert sweep_with(1, seeds=3).reused == 6
 
 

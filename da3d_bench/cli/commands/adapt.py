@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -6,19 +5,19 @@ import click
 from da3d_bench.cli import deploying, options
 
 
-@click.command("adapt")
+@options.command("adapt")
 @deploying.model_argument
 @click.argument("scans", type=deploying.PATH, nargs=-1, required=True)
-@click.option("--method", required=True, help="adabn, tent, shot, or another that needs no source.")
+@click.option("--method", required=True, help="A method that needs no source: see `list methods`.")
 @deploying.new_model_option
-@deploying.up_option
+@options.scan_options
 @click.option("--steps", type=int, help="[default: 300]")
 @options.set_option
 @deploying.seed_option
 @options.plugin_option
 @options.device_option
 @options.json_option
-def command(out: Path | None, **arguments: Any) -> None:
+def command(**arguments: Any) -> None:
     """Fit a saved model to a new scanner's unlabelled scans.
 
     It needs no source data. If the predictions collapse to one class, nothing is written.
@@ -34,5 +33,4 @@ def command(out: Path | None, **arguments: Any) -> None:
         deploying.say("Only labels can show that it is better: see `da3d-bench labels`.")
         deploying.say(f"Saved {result.model}")
 
-    out = deploying.new_model_folder(out, arguments["method"])
-    deploying.carry_out(adapt, show, out=out, **arguments)
+    deploying.carry_out(adapt, show, **arguments)

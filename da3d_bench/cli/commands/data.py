@@ -1,73 +1,106 @@
 """`da3d-bench data`"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from da3d_bench.cli import options
-from da3d_bench.cli.inspect_data import audit, show
+from da3d_bench.cli.command import Group
+
+if TYPE_CHECKING:
+    from da3d_bench.data.subject import Subject
+
+_subject_options = options.together(
+    click.argument("what", metavar="NAME_OR_DIR", required=False),
+    options.data_options,
+    options.plugin_option,
+    options.json_option,
+)
 
 
-@click.command()
-@click.argument("name", metavar="NAME_OR_DIR")
-@click.option("--up", type=options.AXES, help="The scans' up axis.")
-@click.option("--remove-soil", is_flag=True, help="Cut the soil.")
-@click.option("--remove-outliers", is_flag=True, help="Drop stray points.")
-@options.data_dir_option
-@options.plugin_option
-@options.json_option
-def prepare(
-    name: str,
-    up: str | None,
-    remove_soil: bool,
-    remove_outliers: bool,
-    data_dir: Path | None,
-    plugins: tuple[str, ...],
-    as_json: bool,
-) -> None:
+@click.group("data", cls=Group)
+def command() -> None:
+    """Download, prepare, look at and check scans."""
+
+
+@command.command()
+@_subject_options
+def prepare(as_json: bool, **given: Any) -> None:
     """Download, verify and prepare scans ahead of a run.
 
     NAME_OR_DIR is a task, a dataset, a folder or a zip. If interrupted, the same command goes on
     from where it was.
     """
-    from da3d_bench.cli.console import note, print_json, progress_bars
-    from da3d_bench.data.subject import class_members, load_subject
-    from da3d_bench.escaping import printable
-    from da3d_bench.plugin.registry import registry
-    from da3d_bench.plugin.task import Preparation
+    from da3d_bench.cli.console import print_json, say
     from da3d_bench.wording import counted
 
-    for plugin in plugins:
-        registry().add_file(plugin)
-    steps = Preparation(up, remove_soil, remove_outliers)
-    with progress_bars() as progress:
-        subject = load_subject(
-            name, data_dir=data_dir, preparation=steps, progress=progress, download=True
-        )
-    for line in subject.notes:
-        note(printable(line))
     summaries = []
-    for role, domain in subject.domains.items():
-        clouds, plants = domain.clouds, len(set(domain.clouds.plants))
-        classes = {label: len(rows) for label, rows in class_members(domain).items() if label}
-        summaries.append(
-            {
-                "role": role,
-                "dataset": clouds.dataset,
-                "scans": len(clouds),
-                "plants": plants,
-                "classes": classes,
-                "fingerprint": clouds.fingerprint,
-            }
-        )
+    for role, clouds in _load(download=True, **given).domains.items():
+        plants = len(set(clouds.plants))
+        classes = {label: len(rows) for label, rows in clouds.by_class().items() if label}
+        facts = {"role": role, "dataset": clouds.dataset, "scans": len(clouds), "plants": plants}
+        summaries.append(facts | {"classes": classes, "fingerprint": clouds.fingerprint})
         if not as_json:
             counts = ", ".join(f"{label} {count:,}" for label, count in classes.items())
             size = f"{counted(len(clouds), 'scan')} of {counted(plants, 'plant')}"
-            click.echo(printable(f"{clouds.dataset} is ready: {size} ({counts or 'no labels'})."))
+            say(f"{clouds.dataset} is ready: {size} ({counts or 'no labels'}).")
     if as_json:
         print_json(summaries)
 
 
-@click.group(commands=[prepare, show, audit])
-def command() -> None:
-    """Download, prepare, look at and check scans."""
+@command.command()
+@_subject_options
+@click.option(
+    "--scans",
+    type=click.IntRange(1, 1000),
+    default=40,
+    show_default=True,
+    help="The most scans on a sheet, spread over the class.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="runs/sheets",
+    show_default=True,
+    help="The folder for the sheets.",
+)
+@options.force_option
+def show(scans: int, out: Path, force: bool, as_json: bool, **given: Any) -> None:
+    """Draw each class's prepared clouds from the side.
+
+    NAME_OR_DIR is a task, a dataset, a folder or a zip. Plants should stand upright.
+    """
+    from da3d_bench.cli.console import print_json
+    from da3d_bench.data.show import draw_sheets
+
+    sheets = draw_sheets(_load(**given), out, scans, force)
+    if as_json:
+        print_json(sheets)
+    else:
+        click.echo("\n".join(sheet.path for sheet in sheets))
+
+
+@command.command()
+@_subject_options
+def audit(as_json: bool, **given: Any) -> None:
+    """Check counts, duplicates, up axes, priors and trivial cues.
+
+    NAME_OR_DIR is a task, a dataset, a folder or a zip.
+    """
+    from da3d_bench.cli.audit_summary import print_audit
+    from da3d_bench.cli.console import print_json
+    from da3d_bench.data.audit import audit as audit_subject
+
+    (print_json if as_json else print_audit)(audit_subject(_load(tell=False, **given)))
+
+
+def _load(tell: bool = True, **given: Any) -> "Subject":
+    from da3d_bench.cli.console import note, progress_bars
+    from da3d_bench.data.subject import load_subject
+
+    with progress_bars() as progress:
+        subject = load_subject(**given, progress=progress)
+    for message in (*subject.notes, *subject.warnings) if tell else ():
+        note(message)
+    return subject

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -6,18 +5,19 @@ import click
 from da3d_bench.cli import deploying, options
 
 
-@click.command("distill")
+@options.command("distill")
 @deploying.model_argument
 @deploying.new_model_option
 @deploying.scans_option
-@click.option("--width", type=float, help="The student's, where PointNet has 1.  [default: 0.25]")
+@click.option("--backbone", help="The student's backbone. It must have the option `width`.")
+@click.option("--width", type=float, help="Its share of the usual width.  [default: 0.25]")
 @click.option("--steps", type=int, help="[default: 1,000]")
 @deploying.seed_option
 @options.plugin_option
 @options.device_option
 @options.json_option
-def command(out: Path | None, **arguments: Any) -> None:
-    """Teach a narrow PointNet what a saved model predicts.
+def command(**arguments: Any) -> None:
+    """Teach a narrow network what a saved model predicts.
 
     It learns from the run's unlabelled scans, and both are scored on the run's test scans.
     """
@@ -35,4 +35,4 @@ def command(out: Path | None, **arguments: Any) -> None:
             deploying.say("No labelled scans were held out. To score them: `da3d-bench labels`.")
         deploying.say(f"Saved {result.model}")
 
-    deploying.carry_out(distill, show, out=deploying.new_model_folder(out, "student"), **arguments)
+    deploying.carry_out(distill, show, **arguments)

@@ -1,29 +1,21 @@
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
 from da3d_bench.cli import deploying, options
+from da3d_bench.cli.command import Group
 
-
-def _on_scans(subcommand: Callable[..., None]) -> Callable[..., None]:
-    for decorator in (
-        options.json_option,
-        options.plugin_option,
-        deploying.plant_pattern_option,
-        deploying.up_option,
-        click.argument("scans", type=deploying.PATH),
-        deploying.model_argument,
-    ):
-        subcommand = decorator(subcommand)
-    return subcommand
-
-
+_on_scans = options.together(
+    deploying.model_argument,
+    click.argument("scans", type=deploying.PATH),
+    options.scan_options,
+    options.plugin_option,
+    options.json_option,
+)
 _table_argument = click.argument("labels", type=deploying.PATH, metavar="LABELS.csv")
 
 
-@click.group("labels")
+@click.group("labels", cls=Group)
 def command() -> None:
     """Label a few scans, to estimate accuracy or to fine-tune.
 
@@ -36,6 +28,7 @@ def command() -> None:
 @click.option("--count", type=click.IntRange(1, 1000), default=20, show_default=True, help="Scans.")
 @click.option("--plants", type=int, help="Use at most so many plants, to keep others for later.")
 @click.option("--out", type=deploying.PATH, default="to-label", show_default=True, help="A folder.")
+@options.force_option
 @deploying.seed_option
 def pick_command(**arguments: Any) -> None:
     """Choose scans to label, spread over plants, and draw them."""
@@ -94,7 +87,7 @@ def estimate_command(**arguments: Any) -> None:
 @click.option("--steps", type=int, help="[default: 100]")
 @deploying.seed_option
 @options.device_option
-def finetune_command(out: Path | None, **arguments: Any) -> None:
+def finetune_command(**arguments: Any) -> None:
     """Train a model further on the labels, and write a new one."""
     from da3d_bench.deploy.labels.tuning import Tuned, finetune
 
@@ -103,4 +96,4 @@ def finetune_command(out: Path | None, **arguments: Any) -> None:
         deploying.say("To estimate its accuracy, label other plants: `labels pick` finds them.")
         deploying.say(f"Saved {result.model}")
 
-    deploying.carry_out(finetune, show, out=deploying.new_model_folder(out, "tuned"), **arguments)
+    deploying.carry_out(finetune, show, **arguments)

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from da3d_bench.cli.options import plugin_option
+from da3d_bench.cli import options
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
 
-@click.command("leaderboard")
+@options.command("leaderboard")
 @click.argument("results_dir", type=_FOLDER, default="runs")
 @click.option("--out", type=_FOLDER, help="Where the pages go.  [default: RESULTS_DIR]")
 @click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.  [default: all]")
@@ -31,8 +31,8 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     metavar="RUNS_DIR",
     help="First copy only these runs' records and skipped pairs to RESULTS_DIR/records.",
 )
-@click.option("--force", is_flag=True, help="Replace files that this command did not write.")
-@plugin_option
+@options.force_option
+@options.plugin_option
 def command(
     results_dir: Path,
     out: Path | None,
@@ -44,7 +44,6 @@ def command(
     cited: Path | None,
     add: Path | None,
     force: bool,
-    plugins: tuple[str, ...],
 ) -> None:
     """Rank the runs under RESULTS_DIR (default: runs).
 
@@ -59,8 +58,6 @@ def command(
     from da3d_bench.results.load import collector_paused
 
     layout = paper.Layout(metric, split or "target_test", read_cited(cited) if cited else ())
-    for path in plugins:
-        registry().add_file(path)
     out = out or results_dir
     with collector_paused():
         if add:
@@ -68,8 +65,10 @@ def command(
             for problem in problems:
                 console.note(printable(problem))
             console.note(f"New records in {results_dir / publish.RECORDS_FOLDER}: {copied:,}")
-        board = publish.read_board(results_dir, selector, rescore=bool(plugins), tasks=tasks)
-        papers = paper.paper_sheets(board, layout)
+        board = publish.read_board(
+            results_dir, selector, rescore=bool(registry().files), tasks=tasks
+        )
+        papers = paper.paper_tables(board, layout)
         pages = publish.render_pages(board, results_dir, papers)
         terminal.print_board(board, regret)
         if metric or split or cited or tasks[1:]:

@@ -8,15 +8,13 @@ HINT = """\
 `da3d-bench list options` shows the training options that all methods share."""
 
 
-@click.command("list")
+@options.command("list")
 @click.argument("kind", required=False)
 @click.argument("name", required=False)
 @options.plugin_option
 @options.json_option
 @click.option("--markdown", is_flag=True, help="Print the full descriptions as a Markdown page.")
-def command(
-    kind: str | None, name: str | None, plugins: tuple[str, ...], as_json: bool, markdown: bool
-) -> None:
+def command(kind: str | None, name: str | None, as_json: bool, markdown: bool) -> None:
     """List the plugins, or describe one with its options.
 
     KIND is backbones, methods, datasets, tasks, selectors or loggers; or options, for the
@@ -32,7 +30,7 @@ def command(
         kind = plural.removesuffix("s")
     if as_json and markdown:
         raise click.UsageError("Give either --json or --markdown.")
-    listing.load_plugins(plugins)
+    listing.note_conflicts()
 
     kinds = [kind] if kind in KINDS else [] if kind else KINDS
     entries = [entry for each in kinds for entry in registry().entries(each)]
@@ -41,7 +39,7 @@ def command(
         from da3d_bench.kit.describe import find_entry
 
         chosen = [find_entry(kinds[0], name)] if name and kinds else entries
-        click.echo(catalogue(chosen).encode(), nl=False)
+        console.write(catalogue(chosen).encode())
     elif kind == "option":
         _show_training_options(name, as_json)
     elif kind and name:
@@ -59,8 +57,7 @@ def _show_plugin(kind: str, name: str, as_json: bool) -> None:
     from da3d_bench.cli import console, listing
     from da3d_bench.kit.describe import describe, find_entry
 
-    with listing.plugins_muted():
-        plugin = describe(find_entry(kind, name))
+    plugin = describe(find_entry(kind, name))
     if as_json:
         console.print_json(plugin)
         return

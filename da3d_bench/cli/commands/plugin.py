@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from da3d_bench.cli import options as shared
+from da3d_bench.cli.command import Group
 
 
-@click.group("plugin")
+@click.group("plugin", cls=Group)
 def command() -> None:
     """Start a new plugin, or check one."""
 
@@ -38,7 +39,7 @@ def new(kind: str, name: str, out: Path) -> None:
 @shared.data_dir_option
 @shared.plugin_option
 @shared.json_option
-def check(plugins: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+def check(as_json: bool, **arguments: Any) -> None:
     """Run the conformance suite on a plugin. Each failure says what to change.
 
     --set takes the plugin's own options. It exits with 1 if a check fails.
@@ -48,9 +49,8 @@ def check(plugins: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     from da3d_bench.cli import console, listing
     from da3d_bench.kit.checks import check_plugin
 
-    listing.load_plugins(plugins)
-    with listing.plugins_muted():
-        results = check_plugin(**arguments)
+    listing.note_conflicts()
+    results = check_plugin(**arguments)
     failures = sum(result.status == "failed" for result in results)
     if as_json:
         console.print_json(results)

@@ -8,12 +8,11 @@ import click
 from da3d_bench.cli import deploying, options
 
 
-@click.command("predict")
+@options.command("predict")
 @deploying.model_argument
 @click.argument("scans", type=deploying.PATH, nargs=-1, required=True, metavar="SCAN_OR_DIR...")
-@deploying.up_option
+@options.scan_options
 @click.option("--by-plant", is_flag=True, help="Give each scan the mean answer of its plant's.")
-@deploying.plant_pattern_option
 @click.option(
     "--doubt-below",
     type=float,
@@ -29,7 +28,6 @@ def command(
     scans: tuple[Path, ...],
     as_csv: bool,
     as_json: bool,
-    plugins: tuple[str, ...],
     device: str | None,
     **given: Any,
 ) -> None:
@@ -39,30 +37,28 @@ def command(
     The scans are files, folders or zips. One that cannot be read is reported, the rest are still
     predicted, and the exit status is 1.
     """
+    from da3d_bench.cli import console
     from da3d_bench.cli import prediction_output as output
     from da3d_bench.deploy import Prediction, Unreadable, load_model
-    from da3d_bench.escaping import printable
     from da3d_bench.model.runtimes import is_model
     from da3d_bench.wording import counted
 
     if as_csv and as_json:
         raise click.UsageError("Choose one of --csv and --json.")
     more = [path for path in scans[:-1] if is_model(path)]
-    deploying.load_plugins(plugins)
     loaded = load_model(model, *more, device=device)
     tally: Counter[str] = Counter()
 
-    def tell(message: str) -> None:
-        click.secho(printable(message), fg="yellow", err=True)
-
     chosen = {name: value for name, value in given.items() if value is not None}
-    results = loaded.stream([path for path in scans if path not in more], notify=tell, **chosen)
+    results = loaded.stream(
+        [path for path in scans if path not in more], notify=console.note, **chosen
+    )
 
     def predictions() -> Iterator[Prediction]:
         for result in results:
             if isinstance(result, Unreadable):
                 tally["unreadable"] += 1
-                tell(result.error)
+                console.note(result.error)
             else:
                 tally.update(predicted=1, doubtful=result.doubtful)
                 yield result
@@ -74,7 +70,7 @@ def command(
     else:
         lines = tabulate(predictions(), loaded.outputs, pooled)
     for line in lines:
-        click.echo(line, nl=False)
+        console.write(line)
     summary = f"Predicted {counted(tally['predicted'], 'scan')}, {tally['doubtful']:,} doubtful."
     if tally["unreadable"]:
         raise click.ClickException(f"{tally['unreadable']:,} could not be read. {summary}")

@@ -8,7 +8,7 @@ HEADINGS = ["backbone", "runtime", "M params", "GFLOP", "file MB", "peak MB"]
 HEADINGS += ["median ms", "p95 ms", "clouds/s"]
 
 
-@click.command("profile")
+@options.command("profile")
 @click.option("--backbone", "backbones", multiple=True, help="Repeatable.  [default: all]")
 @click.option(
     "--runtime",

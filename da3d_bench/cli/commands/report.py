@@ -2,8 +2,10 @@ from pathlib import Path
 
 import click
 
+from da3d_bench.cli import options
 
-@click.command("report")
+
+@options.command("report")
 @click.argument("run_dir", type=click.Path(path_type=Path))
 @click.argument("other_run_dir", type=click.Path(path_type=Path), required=False)
 @click.option(
@@ -11,7 +13,7 @@ import click
     type=click.Path(path_type=Path, file_okay=False),
     help="Where the page and its figures go.  [default: RUN_DIR/report]",
 )
-@click.option("--force", is_flag=True, help="Replace files that this command did not write.")
+@options.force_option
 def command(run_dir: Path, other_run_dir: Path | None, out: Path | None, force: bool) -> None:
     """Diagnose a run, or show two side by side.
 

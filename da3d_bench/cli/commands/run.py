@@ -5,10 +5,13 @@ import click
 from da3d_bench.cli import options
 
 
-@click.command("run")
+@options.command("run")
 @click.option("--method", required=True, help="See `list methods`. Join several with +.")
 @click.option("--backbone", required=True, help="See `list backbones`.")
-@click.option("--task", help="See `list tasks`.  [default: crops3d_pheno4d, or else simulated]")
+@click.option(
+    "--task",
+    help="See `list tasks`.  [default: the main task if its data is here]",
+)
 @options.data_options
 @click.option("--seed", type=int, default=0, show_default=True, help="Also picks the test fold.")
 @options.budget_options

@@ -12,11 +12,9 @@ def _stop(number: int, _: object) -> None:
     raise KeyboardInterrupt(number)
 
 
-@click.command("sweep")
+@options.command("sweep")
 @click.argument("suite", required=False)
-@click.option(
-    "--task", "tasks", multiple=True, help="Repeatable.  [default: crops3d_pheno4d, or simulated]"
-)
+@click.option("--task", "tasks", multiple=True, help="Repeatable.  [default: as for `run`]")
 @click.option("--method", "methods", multiple=True, help="Repeatable.  [default: all]")
 @click.option("--backbone", "backbones", multiple=True, help="Repeatable.  [default: all]")
 @click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.  [default: 3]")

@@ -7,7 +7,7 @@ import numpy as np
 
 from da3d_bench.data.readers.lines import Lines
 from da3d_bench.data.readers.mesh import FEW_VERTICES, triangles
-from da3d_bench.data.readers.rows import Dialect, Table
+from da3d_bench.data.readers.rows import Dialect, RowParser
 from da3d_bench.data.readers.scan import RawScan, Source, check_count, damaged
 
 _OTHER_LINES = re.compile(rb"^(?![ \t]*v[ \t]).+", re.M)
@@ -44,7 +44,7 @@ def _vertices(block: bytes, first_line: int) -> np.ndarray:
     if not words:
         return np.empty((0, 3))
     dialect = Dialect(" ", "," if b"," in block and b"." not in block else ".")
-    return Table(dialect, max(len(words), 4), [1, 2, 3], ragged=True).parse(block, first_line)
+    return RowParser(dialect, max(len(words), 4), [1, 2, 3], ragged=True).parse(block, first_line)
 
 
 def _polygons(block: bytes, first_line: int, vertices: int) -> Iterator[list[int]]:

@@ -58,7 +58,7 @@ class Dialect:
 
 
 @dataclass
-class Table:
+class RowParser:
     """Reads the columns at `wanted` from rows of `width` fields."""
 
     dialect: Dialect
@@ -199,9 +199,9 @@ def single_spaced(block: bytes) -> bytes:
     return text[:-1][~spare].tobytes().replace(b"\n ", b"\n").lstrip(b" ")
 
 
-def spaced_table(lines: Lines, width: int | None, wanted: list[int]) -> Table:
+def spaced_table(lines: Lines, width: int | None, wanted: list[int]) -> RowParser:
     """For the body of a format with a header. Without `width`, the first row gives it."""
     start = lines.peek(4096).decode(errors="replace")
     rows = [fields for line in start.split("\n") if (fields := Dialect().split(line))]
     decimal = "," if any("," in text for fields in rows for text in fields) else "."
-    return Table(Dialect(" ", decimal), width or max(len(rows[0]) if rows else 0, 3), wanted)
+    return RowParser(Dialect(" ", decimal), width or max(len(rows[0]) if rows else 0, 3), wanted)

@@ -11,7 +11,7 @@ import numpy as np
 
 from da3d_bench.data.readers.headings import find_heading
 from da3d_bench.data.readers.lines import Lines
-from da3d_bench.data.readers.rows import Dialect, Table, count_line
+from da3d_bench.data.readers.rows import Dialect, RowParser, count_line
 from da3d_bench.data.readers.scan import (
     RawScan,
     Source,
@@ -64,7 +64,7 @@ def read(source: Source) -> RawScan:
     skipped = len(preamble) + 1
     while lines.number < skipped and lines.take(skipped - lines.number):
         pass
-    table = Table(dialect, width, [*axes, *extras.values()], heading.ragged, counts or None)
+    table = RowParser(dialect, width, [*axes, *extras.values()], heading.ragged, counts or None)
     values = table.read(lines)
     if len(values) < sum(counts):
         raise cut_short(sum(counts))

@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 from scipy.special import betaincinv
 
-from da3d_bench.data.domains import no_progress
-from da3d_bench.deploy.labels.reading import LabelSource, read_labelled
-from da3d_bench.deploy.labels.spent import spend
-from da3d_bench.deploy.model import labels_from, load_model, warn
-from da3d_bench.deploy.scans import Notify, turned
+from da3d_bench.deploy.labels.reading import read_labelled
+from da3d_bench.deploy.model import load_model
+from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError
-from da3d_bench.model.card import ModelCard, card_metadata
+from da3d_bench.model.card import ModelCard
+from da3d_bench.model.lineage import SpentLabels
 from da3d_bench.model.runtimes import is_onnx
-from da3d_bench.plugin.dataset import Progress
-from da3d_bench.results.scores import UNKNOWN
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.results.statistics import ALPHA
 
 
@@ -44,32 +43,27 @@ def estimate(
     scans: str | Path,
     labels: str | Path,
     *,
-    up: str | None = None,
-    plant_pattern: str | None = None,
     device: str | None = None,
     progress: Progress = no_progress,
-    notify: Notify = warn,
+    notify: Notify = log_warning,
+    **data: Any,
 ) -> Estimate:
     """Score the model on the labelled scans, and note their plants in its card."""
-    loaded = load_model(model, device=device)
-    card, path = loaded.card, loaded.members[0].path
-    names = (*card.classes, *[UNKNOWN] * (card.setting == "open"))
-    labelled = read_labelled(
-        LabelSource(scans, labels, plant_pattern, progress, notify),
-        structs.replace(card, preparation=turned(card.preparation, up)),
-        names,
-        card.trained_on,
-        "to train this model",
-    )
+    (member,) = load_model(model, device=device).members
+    card, names, lineage = member.card, member.card.answers, member.card.lineage
+    new = NewScans.of(card, data, notify, progress)
+    trained_on = lineage.trained_on + SpentLabels(signatures=lineage.source.signatures)
+    labelled = read_labelled(new, scans, labels, names, trained_on, "to train this model")
     truth, plants = labelled.labels, np.array(labelled.plants)
-    right = labels_from(loaded.shares(labelled.clouds), card) == truth
+    right = card.decide(member.shares(labelled)) == truth
     present = np.unique(truth)
     if lacking := [name for number, name in enumerate(names) if number not in present]:
         notify(f"No scan is labelled {' or '.join(lacking)}, so this says nothing about that.")
 
-    spent = spend(card.estimated_on, labelled.plants, labelled.signatures)
-    if spent != card.estimated_on and not is_onnx(path):
-        _rewrite_card(path, structs.replace(card, estimated_on=spent))
+    spent = lineage.estimated_on + SpentLabels.of(labelled.plants, labelled.signatures)
+    if spent != lineage.estimated_on and not is_onnx(member.path):
+        noted = structs.replace(lineage, estimated_on=spent)
+        _rewrite_card(member.path, structs.replace(card, lineage=noted))
     return Estimate(
         interval(right, plants, np.zeros_like(truth)),
         interval(right, plants, truth),
@@ -98,11 +92,10 @@ def interval(right: np.ndarray, plants: np.ndarray, strata: np.ndarray) -> Inter
 
 
 def _rewrite_card(path: Path, card: ModelCard) -> None:
-    from da3d_bench.model.weights import read_tensors, write_tensors
+    from da3d_bench.model.weights import rewrite_card
 
-    tensors, metadata = read_tensors(path)
     try:
-        write_tensors(path.resolve(), tensors, metadata | card_metadata(card))
+        rewrite_card(path, card)
     except Da3dError as error:
         raise Da3dError(
             f"Cannot note the plants in {path}, which is what keeps them out of fine-tuning. "

@@ -4,24 +4,22 @@ import csv
 import io
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from da3d_bench.data.clouds import UNLABELLED, CloudSet
-from da3d_bench.data.domains import DomainData, no_progress
 from da3d_bench.data.show import draw_sheets
 from da3d_bench.data.subject import Subject
-from da3d_bench.deploy.labels.spent import spent_plants
-from da3d_bench.deploy.model import load_model, warn
-from da3d_bench.deploy.scans import Notify, find_scans, prepare_all, turned, with_plants
+from da3d_bench.deploy.labels.reading import spent_plants
+from da3d_bench.deploy.model import load_model
+from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError
 from da3d_bench.escaping import csv_cell
 from da3d_bench.files import write_atomically
-from da3d_bench.plugin.dataset import Progress, Scan
-from da3d_bench.plugin.task import Preparation
+from da3d_bench.plugin.dataset import Notify, Progress, Scan, log_warning, no_progress
 
 LABELS_FILE = "labels.csv"
 
@@ -43,30 +41,34 @@ def pick(
     count: int = 20,
     plants: int | None = None,
     seed: int = 0,
-    up: str | None = None,
-    plant_pattern: str | None = None,
+    force: bool = False,
     progress: Progress = no_progress,
-    notify: Notify = warn,
+    notify: Notify = log_warning,
+    **data: Any,
 ) -> Picked:
     """Write a table to fill in, and a picture of its scans, into the folder `out`.
 
     Neither shows a prediction, which would sway the labels. Plants already used are left out.
     """
     card, table = load_model(model, device="cpu").card, Path(out).expanduser() / LABELS_FILE
-    if table.exists():
-        raise Da3dError(f"{table} exists, and may hold labels. Give --out a new folder.")
+    if table.exists() and not force:
+        raise Da3dError(f"{table} exists, and may hold labels. Give another --out, or --force.")
     if min(count, 1 if plants is None else plants) < 1 or seed < 0:
         raise Da3dError("Pick at least one scan of one plant, with a seed of 0 or more.")
-    found = with_plants(find_scans(scans, notify, relative=True), card.classes, plant_pattern)
-    spent = spent_plants(found, card.trained_on) | spent_plants(found, card.estimated_on)
+    new = NewScans.of(card, data, notify, progress)
+    found = new.with_plants(new.find(scans, relative=True))
+    spent = spent_plants(new, found, card.lineage.trained_on + card.lineage.estimated_on)
     chosen = spread([scan for scan in found if scan.plant not in spent], count, plants, seed)
     if not chosen:
         raise Da3dError(
             f"This model has used labels of every plant in {scans}. Scan other plants, or "
             "correct their ids with --plant-pattern."
         )
-    preparation = turned(card.preparation, up)
-    picture = _draw(chosen, preparation, table.parent, progress)
+    clouds = new.clouds([replace(scan, label=None) for scan in chosen], by_content=False)
+    width = len(str(len(chosen)))
+    captions = [f"{n:0{width}}: {name[-52:]}" for n, name in enumerate(clouds.names, 1)]
+    shown = Subject("Scans to label", {"dataset": replace(clouds, names=captions)})
+    picture = draw_sheets(shown, table.parent, len(chosen), force)[0].path
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -75,7 +77,7 @@ def pick(
         file = scan.name if csv_cell(scan.name) == scan.name else f"./{scan.name}"
         writer.writerow([number, file, csv_cell(str(scan.plant)), ""])
     # Spreadsheets take a table for UTF-8 only if it starts with the byte-order mark.
-    write_atomically(table, text.getvalue().encode("utf-8-sig"))
+    write_atomically(table, text.getvalue().encode("utf-8-sig"), force)
     files = [scan.name for scan in chosen]
     return Picked(str(table), picture, files, len({scan.plant for scan in chosen}), card.classes)
 
@@ -89,22 +91,3 @@ def spread(scans: Sequence[Scan], count: int, plants: int | None, seed: int) -> 
     names = sorted(by_plant)
     groups = [by_plant[names[index]] for index in random.permutation(len(names))[:plants]]
     return list(filter(None, chain.from_iterable(zip_longest(*groups))))[:count]
-
-
-def _draw(scans: list[Scan], preparation: Preparation, out: Path, progress: Progress) -> str:
-    prepared = prepare_all(scans, preparation, progress)
-    clouds = CloudSet(
-        points=np.concatenate(prepared),
-        offsets=np.cumsum([0, *map(len, prepared)]),
-        names=[f"{number}: {scan.name[-52:]}" for number, scan in enumerate(scans, 1)],
-        labels=np.full(len(scans), UNLABELLED),
-        plants=[str(scan.plant) for scan in scans],
-        meta=[{}] * len(scans),
-        fingerprint="",
-        preparation=preparation,
-        dataset="",
-        licence="",
-        citation="",
-    )
-    domain = DomainData(clouds, (), (), np.empty(0), np.empty(0))
-    return draw_sheets(Subject("Scans to label", {"dataset": domain}), out, len(scans))[0].path

@@ -1,88 +1,73 @@
 """Taking the labels back: from a filled-in table to prepared, labelled clouds."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from da3d_bench.data.duplicates import duplicate_pairs, signature
+from da3d_bench.data.clouds import CloudSet
 from da3d_bench.data.listed_files import ListedFile
 from da3d_bench.data.manifest import Row, read_manifest
-from da3d_bench.data.preparation import prepare
-from da3d_bench.deploy.labels.spent import is_named, spent_plants
-from da3d_bench.deploy.scans import Notify, find_scans, read_all, turned, with_plants
+from da3d_bench.data.preparation import prepare_scan
+from da3d_bench.data.reading import Unreadable, read_each
+from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError, unknown_name
-from da3d_bench.model.card import ModelCard, SpentLabels
-from da3d_bench.plugin.dataset import Progress, Scan
+from da3d_bench.model.lineage import SpentLabels
+from da3d_bench.plugin.dataset import Scan
 from da3d_bench.wording import counted, folded, some_of
 
 
-@dataclass(frozen=True)
-class LabelSource:
-    scans: str | Path
-    table: str | Path
-    plant_pattern: str | None
-    progress: Progress
-    notify: Notify
-
-
-@dataclass(frozen=True)
-class Labelled:
-    clouds: list[np.ndarray]
-    labels: np.ndarray
-    plants: list[str]
-    signatures: np.ndarray
-
-
 def read_labelled(
-    source: LabelSource, card: ModelCard, names: tuple[str, ...], barred: SpentLabels, why: str
-) -> Labelled:
+    new: NewScans,
+    scans: str | Path,
+    table: str | Path,
+    names: tuple[str, ...],
+    barred: SpentLabels,
+    why: str,
+) -> CloudSet:
     """The scans with a label among `names`, but for the `barred` plants, which were used `why`."""
-    found = find_scans(source.scans, source.notify, relative=True)
-    if len(found) == 1:
-        found[0].read()  # Raises the cause if the folder could not be listed.
-    found = with_plants(found, card.classes, source.plant_pattern)
-    rows = _rows(source, [scan.name for scan in found], names)
-    listed = [scan for scan in found if scan.name in rows]
-    plant_of = {
-        scan.name: folded(rows[scan.name].get("plant", str(scan.plant)).removeprefix("'"))
-        for scan in listed
-    }
-
-    kin = {scan.plant for scan in listed}
-    spent = spent_plants([scan for scan in found if scan.plant in kin], barred)
-    used = {plant_of[scan.name] for scan in listed if scan.plant in spent}
-    used |= {plant for plant in plant_of.values() if is_named(plant, barred)}
-    if not (usable := [scan for scan in listed if plant_of[scan.name] not in used]):
+    found = new.find(scans, relative=True)
+    rows = _rows(new, scans, Path(table).expanduser(), [scan.name for scan in found], names)
+    # A table that gives every plant leaves nothing to ask about the names.
+    found = new.with_plants(found, ask=not all("plant" in row for row in rows.values()))
+    kin = {scan.plant for scan in found if scan.name in rows}
+    spent = spent_plants(new, [scan for scan in found if scan.plant in kin], barred)
+    listed, used = [], set()
+    for scan in (scan for scan in found if scan.name in rows):
+        row = rows[scan.name]
+        plant = folded(row.get("plant", str(scan.plant)).removeprefix("'"))
+        listed.append(replace(scan, label=row["label"], plant=plant, up=row.get("up", scan.up)))
+        used |= {plant} if scan.plant in spent else set()
+    used |= barred.named(str(scan.plant) for scan in listed)
+    if not (usable := [scan for scan in listed if scan.plant not in used]):
         raise Da3dError(
-            f"Every plant in {source.table} was already used {why}: {some_of(sorted(used))}. One "
-            "plant never serves both to fine-tune and to estimate. `labels pick` picks others."
+            f"Every plant in {table} was already used {why}: {some_of(sorted(used))}. One "
+            "plant never serves both to train a model and to judge it. `labels pick` picks others."
         )
     if used:
-        source.notify(
+        new.notify(
             f"Left out {counted(len(used), 'plant')} already used {why}: {some_of(sorted(used))}."
         )
-
-    def read(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
-        points, up = scan.read(), rows[scan.name].get("up", scan.up)
-        return prepare(points, turned(card.preparation, up)), signature(points)
-
-    clouds, signatures = zip(*read_all(usable, read, source.progress), strict=True)
-    plants = [plant_of[scan.name] for scan in usable]
-    for first, copy in duplicate_pairs(np.array(signatures)):
-        plants = [plants[first] if plant == plants[copy] else plant for plant in plants]
-    known = list(map(folded, names))
-    labels = np.array([known.index(folded(rows[scan.name]["label"])) for scan in usable])
-    return Labelled(list(clouds), labels, plants, np.array(signatures))
+    return new.clouds(usable)
 
 
-def _rows(source: LabelSource, files: list[str], names: tuple[str, ...]) -> dict[str, Row]:
+def spent_plants(new: NewScans, scans: Sequence[Scan], spent: SpentLabels) -> set[str]:
+    """The plants with a spent name, or with a spent scan under any name and in any format."""
+    plants = spent.named(str(scan.plant) for scan in scans)
+    others = [scan for scan in scans if scan.plant not in plants and spent.signatures]
+    unsampled = replace(new.preparation, points=2, remove_soil=False, remove_outliers=False)
+    read = read_each(others, lambda scan: prepare_scan(scan.read(), unsampled, identified=True))
+    found = [(str(s.plant), own.signature) for s, own in read if not isinstance(own, Unreadable)]
+    return plants | (spent.recognised(*zip(*found, strict=True)) if found else set())
+
+
+def _rows(
+    new: NewScans, scans: str | Path, table: Path, files: list[str], names: tuple[str, ...]
+) -> dict[str, Row]:
     """The rows that have a label, by file."""
-    table = Path(source.table).expanduser()
     rows, absent = read_manifest(ListedFile(str(table), table), files)
     if absent:
         raise Da3dError(
-            f"{table} lists {some_of(absent)}, which {source.scans} lacks. "
+            f"{table} lists {some_of(absent)}, which {scans} lacks. "
             "Give the folder that the scans were picked from, or correct the names."
         )
     labelled = {file: row for file, row in rows.items() if "label" in row}
@@ -94,7 +79,7 @@ def _rows(source: LabelSource, files: list[str], names: tuple[str, ...]) -> dict
             f"{table} has no labels. Fill its `label` column with {some_of(names, 12)}."
         )
     if blank := sorted(rows.keys() - labelled.keys()):
-        source.notify(
+        new.notify(
             f"No label is given for {some_of(blank)}. If those were the hard ones, the rest "
             "flatter the model."
         )

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from da3d_bench.data.domains import no_progress
+from da3d_bench.deploy.destination import Destination
 from da3d_bench.deploy.fitting import Schedule, fit
-from da3d_bench.deploy.labels.reading import LabelSource, read_labelled
-from da3d_bench.deploy.labels.spent import spend
-from da3d_bench.deploy.model import output_names, warn
-from da3d_bench.deploy.saved import Saved
-from da3d_bench.deploy.scans import Notify
+from da3d_bench.deploy.labels.reading import read_labelled
+from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.kept_scans import KeptScans, read_kept_scans, unlabelled_draws
-from da3d_bench.plugin.dataset import Progress
+from da3d_bench.model.lineage import SpentLabels
+from da3d_bench.model.saved import SavedModel
+from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
+from da3d_bench.training.batches import Pool
 
 
 class FineTuning(Method):
@@ -36,23 +37,25 @@ def finetune(
     model: str | Path,
     scans: str | Path,
     labels: str | Path,
-    out: str | Path,
+    out: str | Path | None = None,
     *,
     steps: int = 100,
     seed: int = 0,
-    up: str | None = None,
-    plant_pattern: str | None = None,
     device: str | None = None,
+    force: bool = False,
     progress: Progress = no_progress,
-    notify: Notify = warn,
+    notify: Notify = log_warning,
+    **data: Any,
 ) -> Tuned:
     """Write the fine-tuned model to `out`. Its card names the plants that it has learnt."""
-    saved = Saved.open(model, up)
-    card, path, names = saved.card, saved.heir_path(out), output_names(saved.card)
+    saved, destination = SavedModel.open(model), Destination(out, "tuned", force)
+    card, names = saved.card, saved.card.output_names
     schedule = Schedule(steps, Recipe(), seed, device)
     earlier = read_kept_scans(saved.path)
-    source = LabelSource(scans, labels, plant_pattern, progress, notify)
-    labelled = read_labelled(source, card, names, card.estimated_on, "to estimate its accuracy")
+    new = NewScans.of(card, data, notify, progress)
+    labelled = read_labelled(
+        new, scans, labels, names, card.lineage.estimated_on, "to estimate its accuracy"
+    )
     present = np.unique(labelled.labels)
     if len(present) < 2:
         raise Da3dError(
@@ -61,17 +64,11 @@ def finetune(
         )
     if lacking := [name for number, name in enumerate(names) if number not in present]:
         notify(f"No scan is labelled {' or '.join(lacking)}, so the new model will rarely say so.")
-    fit(
-        lambda setting: FineTuning(saved.network, setting),
-        card,
-        labelled.clouds,
-        schedule,
-        progress,
-        labels=labelled.labels,
-    )
-    spent = spend(card.trained_on, labelled.plants, labelled.signatures)
+    pool = Pool.labelled(labelled, np.arange(len(labelled)), labelled.labels)
+    fit(lambda setting: FineTuning(saved.network, setting), card, pool, schedule, progress)
+    spent = card.lineage.trained_on + SpentLabels.of(labelled.plants, labelled.signatures)
+    tuned = saved.after("finetune", trained_on=spent).with_card(preparation=new.preparation)
     # The run's held-out scans stay behind: the model may just have learnt their labels.
-    clouds = [*labelled.clouds, *(earlier.unlabelled if earlier else ())]
-    kept = KeptScans(unlabelled_draws(clouds, card.points))
-    saved.after("finetune", trained_on=spent).save(path, kept)
-    return Tuned(str(path), len(labelled.clouds), len(set(labelled.plants)))
+    clouds = [*labelled, *(earlier.unlabelled if earlier else ())]
+    path = destination.save(tuned, KeptScans(unlabelled_draws(clouds, card.points)))
+    return Tuned(path, len(labelled), len(set(labelled.plants)))

@@ -31,6 +31,7 @@ from da3d_bench.kit.checks.trial import (
 )
 from da3d_bench.model.card import MODEL_FILE, ModelCard
 from da3d_bench.model.inference import infer
+from da3d_bench.model.lineage import Alteration, Lineage
 from da3d_bench.model.weights import load_network, save_network
 from da3d_bench.plugin.backbone import create_backbone
 from da3d_bench.plugin.combined import Combined
@@ -232,7 +233,10 @@ class MethodSuite(ConfigurableSuite):
             backbone_options=dict(self._tested.backbone_options),
             method=self.request.name,
             method_options=trial.method.options,
-            altered=trial.method.alters_network,
+            lineage=Lineage(
+                altered_by=(Alteration(self.request.name, trial.method.options),)
+                * trial.method.alters_network
+            ),
             task="check",
             run="check",
         )

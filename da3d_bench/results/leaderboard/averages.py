@@ -25,7 +25,7 @@ class Tasks(Comparison):
     """Compares lines, each of which has a group in every ranking and goes by its first."""
 
     def __init__(self, rankings: list[Ranking], lines: list[Sequence[Standing]]) -> None:
-        self._groups = {line[0].cell: [row.cell for row in line] for line in lines}
+        self._groups = {line[0].group: [row.group for row in line] for line in lines}
         self._plants = [ranking.plants for ranking in rankings if ranking.plants]
         each = [plants.units for plants in self._plants]
         names = np.concatenate([units.plants for units in each])
@@ -59,18 +59,18 @@ class Tasks(Comparison):
 def gains_table(rankings: list[Ranking], lines: list[Sequence[Standing]], terms: str) -> Table:
     """`lines` have a complete round in every ranking, and come best first."""
     tasks = Tasks(rankings, lines)
-    rows = [Standing(line[0].cell, fmean(row.cell.score for row in line)) for line in lines]
+    rows = [Standing(line[0].group, fmean(row.group.score for row in line)) for line in lines]
     add_gains(rows, BASELINE, tasks)
     add_gaps(rows)
     ordered: list[Standing] = []
     behind: dict[Standing, Gain] = {}
     sections = {}
-    for backbone, block in grouped(rows, lambda row: row.cell.backbone).items():
+    for backbone, block in grouped(rows, lambda row: row.group.backbone).items():
         sections[len(ordered)] = backbone
         ordered += block
-        behind |= _behind_best([row for row in block if not row.cell.reference], tasks)
+        behind |= _behind_best([row for row in block if not row.group.reference], tasks)
     chosen = [
-        Column("method", lambda row: wording.marked_label(row.cell), is_text=True),
+        Column("method", lambda row: wording.marked_label(row.group), is_text=True),
         Column("average", lambda row: row.score, wording.percent),
         *pick(rankings[0], "gain", "verdict", "gap_closed"),
         Column("against the best", behind.get, wording.gain),
@@ -80,5 +80,5 @@ def gains_table(rankings: list[Ranking], lines: list[Sequence[Standing]], terms:
 
 
 def _behind_best(ranked: list[Standing], tasks: Tasks) -> dict[Standing, Gain]:
-    differences = tasks.differences([(row.cell, ranked[0].cell) for row in ranked[1:]])
+    differences = tasks.differences([(row.group, ranked[0].group) for row in ranked[1:]])
     return dict(zip(ranked[1:], tested(differences), strict=True))

@@ -70,7 +70,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Board:
-    tables: list[Ranking]
+    rankings: list[Ranking]
     selector: str | None
     notes: list[str]
 
@@ -121,12 +121,12 @@ def _ranking(records: list[Record], runs: dict[str, Run], selector: str | None) 
     records = [record for record in records if record.id not in unscored]
 
     groups = make_groups(records)
-    if repeats := len(records) - sum(len(group.entries) + len(group.failed) for group in groups):
+    if repeats := len(records) - sum(len(group.runs) + len(group.failed) for group in groups):
         ranking.notes.append(f"Set aside: {counted(repeats, 'run')} repeating another's seed.")
     ranking.regrets = selection.regrets(groups)
     if selector:
         groups, silent = selection.select(groups, selector)
-        if any(run.is_subset for group in groups for run in group.entries):
+        if any(run.is_subset for group in groups for run in group.runs):
             ranking.notes.append("Checkpoints are scored on a fixed subset of the test scans.")
         if silent:
             ranking.notes.append(

@@ -23,7 +23,7 @@ def markdown_file(board: Board, papers: list[Table]) -> str:
         "Open `index.html` for charts, each seed's score and the commands that repeat the runs.",
         *(f"> {markdown(note)}" for note in board.notes),
     ]
-    for ranking in board.tables:
+    for ranking in board.rankings:
         summary = ranking.sample.task_info.summary.rstrip(".")
         blocks.append(f"## {markdown(ranking.title)}")
         blocks.append(markdown(f"{summary}. {wording.terms(ranking, board)}"))
@@ -48,7 +48,7 @@ def latex_file(papers: list[Table]) -> str:
 
 def csv_file(board: Board) -> str:
     """One line for each measured row, with scores from 0 to 1."""
-    lines = [line for ranking in board.tables for line in _csv_lines(ranking, board.selector)]
+    lines = [line for ranking in board.rankings for line in _csv_lines(ranking, board.selector)]
     header = list(lines[0]) if lines else CSV_START.split(",")
     return as_csv(Table("", header, [list(map(_csv_text, line.values())) for line in lines]))
 

@@ -55,22 +55,22 @@ class RunGroup:
     options: str
     terms: bytes
     """What a baseline must share for a gain to be fair: backbone, weights and training options."""
-    entries: list[ScoredRun]
+    runs: list[ScoredRun]
     failed: list[Record] = field(default_factory=list)
     reference: bool = False
 
     @cached_property
     def rounds(self) -> list[ScoredRun]:
         """The runs that make complete rounds, in which every plant is tested equally often."""
-        return complete_rounds(self.entries, lambda run: run.record.fold)
+        return complete_rounds(self.runs, lambda run: run.record.fold)
 
     @property
     def counted(self) -> list[ScoredRun]:
-        return self.rounds or self.entries
+        return self.rounds or self.runs
 
     @property
     def uses_plant_ids(self) -> bool:
-        return bool(self.backbone and self.entries) and self.entries[0].record.uses_plant_ids
+        return bool(self.backbone and self.runs) and self.runs[0].record.uses_plant_ids
 
     @property
     def score(self) -> float:

@@ -29,7 +29,7 @@ def html_file(board: Board, papers: list[Table], folder: Path) -> str:
     selecting = f"da3d-bench leaderboard --selector {shlex.quote(board.selector or '')}"
     data = {
         "afterwards": [selecting] if board.selector else [],
-        "rankings": [_ranking(ranking, board, pictures) for ranking in board.tables],
+        "rankings": [_ranking(ranking, board, pictures) for ranking in board.rankings],
         "papers": papers,
         "notes": board.notes,
         "legend": wording.LEGEND,
@@ -64,11 +64,11 @@ def _ranking(ranking: Ranking, board: Board, pictures: dict[str, Path]) -> dict[
 
 
 def _row(row: Standing, shown: dict[str, Column]) -> dict[str, Any]:
-    group = row.cell
+    group = row.group
     trained = [run.record for run in group.counted if group.backbone]
     seconds = [record.timing.total for record in trained if record.timing]
     hardware = {record.environment.hardware for record in trained if record.environment}
-    records = [run.record for run in group.entries] + group.failed
+    records = [run.record for run in group.runs] + group.failed
     # Under a selector, a group's seeds may have run with different options.
     keys = [str(record.overrides) for record in records]
     samples = dict(zip(keys, records, strict=True))
@@ -83,7 +83,7 @@ def _row(row: Standing, shown: dict[str, Column]) -> dict[str, Any]:
             "note": "collapsed" * (run in row.collapsed)
             or "not counted: incomplete round" * (run not in group.counted),
         }
-        for run in group.entries
+        for run in group.runs
     ]
     seeds += [{"seed": r.seed, "fold": r.fold, "note": f"failed: {r.error}"} for r in group.failed]
     return {

@@ -81,12 +81,12 @@ class Comparison(ABC):
 
 def paired(ours: RunGroup, theirs: RunGroup) -> list[Pair]:
     """Runs that tested the same plants, of one seed where both have it, in complete rounds."""
-    by_seed = {run.record.seed: run for run in theirs.entries}
-    pairs = [(e, by_seed.pop(e.record.seed)) for e in ours.entries if e.record.seed in by_seed]
-    if by_seed and len(pairs) < len(ours.entries):
+    by_seed = {run.record.seed: run for run in theirs.runs}
+    pairs = [(e, by_seed.pop(e.record.seed)) for e in ours.runs if e.record.seed in by_seed]
+    if by_seed and len(pairs) < len(ours.runs):
         taken = {run for run, _ in pairs}
         spare = grouped(by_seed.values(), lambda run: run.record.fold)
-        for run in ours.entries:
+        for run in ours.runs:
             if run not in taken and spare[run.record.fold]:
                 pairs.append((run, spare[run.record.fold].pop(0)))
     return complete_rounds(pairs, lambda pair: pair[0].record.fold) or pairs

@@ -51,9 +51,9 @@ class _Line(NamedTuple):
         return not self.reference and self.shortfall < inf
 
 
-def paper_sheets(board: Board, layout: Layout) -> list[Table]:
+def paper_tables(board: Board, layout: Layout) -> list[Table]:
     """Scores, and then paired gains, for each set of tasks that can be averaged."""
-    rankings = [ranking for ranking in board.tables if ranking.rows]
+    rankings = [ranking for ranking in board.rankings if ranking.rows]
     tasks = {column_name(ranking.sample.task) for ranking in rankings}
     if layout.cited and not any(tasks & row.figures.keys() for row in layout.cited):
         raise Da3dError(
@@ -103,12 +103,14 @@ def _tables(rankings: list[Ranking], terms: str, layout: Layout, board: Board) -
     )
     for column, ranking in enumerate(rankings):
         for row in ranking.rows:
-            lines[row.cell.backbone, wording.label(row.cell)][column] = row
+            lines[row.group.backbone, wording.label(row.group)][column] = row
     found = sorted(_line(rows, averaged, metric, layout.split) for rows in lines.values())
     name = (METRICS | OPEN_SET_METRICS)[metric]
     title = f"{name[0].upper()}{name[1:]} (%) on {layout.split}: {terms}"
     tables = [_scores_table(title, rankings, averaged, found, layout.cited, board.selector)]
-    complete = [line.averaged for line in found if line.averaged and line.averaged[0].cell.backbone]
+    complete = [
+        line.averaged for line in found if line.averaged and line.averaged[0].group.backbone
+    ]
     if averaged[1:] and complete[1:] and (metric, layout.split) == (ranked_by, "target_test"):
         tables.append(gains_table([rankings[column] for column in averaged], complete, terms))
     return tables
@@ -150,14 +152,14 @@ def _scores_table(
 
 def _line(rows: list[Standing | None], averaged: list[int], metric: str, split: str) -> _Line:
     """One method on one backbone, given its row in each task that has one."""
-    group = max((row.cell for row in rows if row), key=lambda group: bool(group.entries))
+    group = max((row.group for row in rows if row), key=lambda group: bool(group.runs))
     texts = [_over_seeds(row, row.values(metric, split)) if row else "" for row in rows]
     texts = [group.backbone, wording.marked_label(group), *texts]
-    complete = [row for n in averaged if (row := rows[n]) and row.cell.rounds]
+    complete = [row for n in averaged if (row := rows[n]) and row.group.rounds]
     means = [mean for row in complete if (mean := row.mean(metric, split)) is not None]
     if len(means) < len(averaged):
         return _Line(group.reference, inf, [*texts, ""])
-    if group.backbone and len({row.cell.entries[0].record.code for row in complete}) > 1:
+    if group.backbone and len({row.group.runs[0].record.code for row in complete}) > 1:
         return _Line(group.reference, inf, [*texts, "code differs"])
     average = fmean(means)
     return _Line(
@@ -167,11 +169,11 @@ def _line(rows: list[Standing | None], averaged: list[int], metric: str, split: 
 
 def _over_seeds(row: Standing, values: list[float]) -> str:
     if not values:
-        return "" if row.cell.entries else "failed"
+        return "" if row.group.runs else "failed"
     mean, deviation = fmean(values), None
     if len(values) > 1:
         deviation = sqrt(fsum((value - mean) ** 2 for value in values) / (len(values) - 1))
-    marks = "†" * (not row.cell.rounds) + "‡" * bool(row.cell.failed or row.collapsed)
+    marks = "†" * (not row.group.rounds) + "‡" * bool(row.group.failed or row.collapsed)
     return _figure(mean, deviation) + marks
 
 

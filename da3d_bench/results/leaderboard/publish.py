@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from da3d_bench.errors import Da3dError, unknown_name
-from da3d_bench.files import write_atomically
+from da3d_bench.files import check_replaceable, write_atomically
 from da3d_bench.results.leaderboard import documents
 from da3d_bench.results.leaderboard.board import Board, build_board
 from da3d_bench.results.leaderboard.page import html_file
@@ -15,7 +15,6 @@ from da3d_bench.results.record import RECORD_FILE, write_record
 from da3d_bench.results.rescoring import rescored
 from da3d_bench.results.skips import find_skips, write_skip
 from da3d_bench.results.table import Table
-from da3d_bench.results.webpage import check_replaceable
 
 RECORDS_FOLDER = "records"
 

@@ -65,7 +65,7 @@ def select(groups: list[RunGroup], selector: str) -> tuple[list[RunGroup], int]:
             else option_set[0].options
         )
         failed = [record for group in option_set for record in group.failed]
-        selected.append(replace(option_set[0], options=options, entries=runs, failed=failed))
+        selected.append(replace(option_set[0], options=options, runs=runs, failed=failed))
     return selected, unscored
 
 
@@ -77,7 +77,7 @@ def oracle(run: ScoredRun) -> float:
 def regrets(groups: list[RunGroup]) -> list[Regret]:
     """Of every stored selector, least first. Reference rows take no part."""
     groups = [group for group in groups if not group.reference]
-    runs = [run for group in groups for run in group.entries]
+    runs = [run for group in groups for run in group.runs]
     curves = {run: curve for run in runs if (curve := _curve(run.record))}
     contests = [
         rivals
@@ -106,7 +106,7 @@ def _option_sets(groups: list[RunGroup]) -> list[list[RunGroup]]:
 
 
 def _by_seed(groups: list[RunGroup]) -> list[list[ScoredRun]]:
-    by_seed = grouped((e for group in groups for e in group.entries), lambda e: e.record.seed)
+    by_seed = grouped((e for group in groups for e in group.runs), lambda e: e.record.seed)
     return [by_seed[seed] for seed in sorted(by_seed)]
 
 

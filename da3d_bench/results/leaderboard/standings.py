@@ -24,7 +24,7 @@ SMALLEST_GAP = 0.02
 
 @dataclass(eq=False)
 class Standing:
-    cell: RunGroup
+    group: RunGroup
     score: float | None = None
     interval: tuple[float, float] | None = None
     rank: int | None = None
@@ -37,7 +37,7 @@ class Standing:
     confusion: list[list[int]] = field(default_factory=list)
 
     def values(self, metric: str, split: str = "target_test") -> list[float]:
-        found = (metric_value(run.metrics.get(split), metric) for run in self.cell.counted)
+        found = (metric_value(run.metrics.get(split), metric) for run in self.group.counted)
         return [value for value in found if value is not None]
 
     def mean(self, metric: str, split: str = "target_test") -> float | None:
@@ -47,19 +47,19 @@ class Standing:
 def score_groups(groups: list[RunGroup]) -> tuple[list[Standing], Plants | None]:
     """The rows in the order that they are shown, and the plants that any of them tested."""
     rows = [Standing(group) for group in groups]
-    scored = [row for row in rows if row.cell.entries]
+    scored = [row for row in rows if row.group.runs]
     if not scored:
         return rows, None
-    plants = Plants([run for group in groups for run in group.entries])
-    for row, ends in zip(scored, plants.intervals([row.cell for row in scored]), strict=True):
-        group = row.cell
+    plants = Plants([run for group in groups for run in group.runs])
+    for row, ends in zip(scored, plants.intervals([row.group for row in scored]), strict=True):
+        group = row.group
         row.score = group.score
         row.confusion = plants.confusion(group.counted)
         if isfinite(ends[0]) and group.method != "majority":
             row.interval = ends
         if group.backbone:
             row.oracle = fmean([oracle(run) for run in group.counted])
-            row.collapsed = [run for run in group.entries if plants.collapsed(run)]
+            row.collapsed = [run for run in group.runs if plants.collapsed(run)]
     for baseline in BASELINES:
         add_gains(scored, baseline, plants)
     add_gaps(scored)
@@ -69,22 +69,22 @@ def score_groups(groups: list[RunGroup]) -> tuple[list[Standing], Plants | None]
 
 def _by_terms(rows: list[Standing], method: str) -> dict[bytes, Standing]:
     """Cells are sorted by their number of changed options, so the first is nearest the default."""
-    return {row.cell.terms: row for row in reversed(rows) if row.cell.method == method}
+    return {row.group.terms: row for row in reversed(rows) if row.group.method == method}
 
 
 def add_gains(rows: list[Standing], baseline: str, plants: Comparison) -> None:
     bases = _by_terms(rows, baseline)
     compared = {
-        row: (row.cell, base.cell)
+        row: (row.group, base.group)
         for row in rows
-        if (base := bases.get(row.cell.terms))
+        if (base := bases.get(row.group.terms))
         and base is not row
-        and (baseline == BASELINE or row.cell.method != BASELINE)
-        and paired(row.cell, base.cell)
+        and (baseline == BASELINE or row.group.method != BASELINE)
+        and paired(row.group, base.group)
     }
     results = zip(compared, plants.differences(list(compared.values())), strict=True)
     # Holm's family is the methods on one backbone. A reference row is no contender.
-    for family in grouped(results, lambda r: (r[0].cell.backbone, r[0].cell.reference)).values():
+    for family in grouped(results, lambda r: (r[0].group.backbone, r[0].group.reference)).values():
         gains = tested([difference for _, difference in family])
         for (row, _), gain in zip(family, gains, strict=True):
             row.gains[baseline] = gain
@@ -93,14 +93,16 @@ def add_gains(rows: list[Standing], baseline: str, plants: Comparison) -> None:
 def add_gaps(rows: list[Standing]) -> None:
     ceilings = _by_terms(rows, CEILING)
     for row in rows:
-        ceiling, gain = ceilings.get(row.cell.terms), row.gains.get(BASELINE)
+        ceiling, gain = ceilings.get(row.group.terms), row.gains.get(BASELINE)
         gap = ceiling.gains.get(BASELINE) if ceiling and ceiling is not row else None
         if gain and gap and gap.mean >= SMALLEST_GAP:
             row.gap_closed = gain.mean / gap.mean
 
 
 def _add_ranks(rows: list[Standing], plants: Plants) -> None:
-    ranked = sorted((row for row in rows if row.cell.rounds and not row.cell.reference), key=_worse)
+    ranked = sorted(
+        (row for row in rows if row.group.rounds and not row.group.reference), key=_worse
+    )
     if not ranked:
         return
     for place, row in enumerate(ranked):
@@ -108,16 +110,16 @@ def _add_ranks(rows: list[Standing], plants: Plants) -> None:
         row.rank = ranked[place - 1].rank if tied else place + 1
     best = ranked[0]
     best.near_best = True
-    rivals = [row for row in ranked[1:] if paired(best.cell, row.cell)]
-    differences = plants.differences([(best.cell, row.cell) for row in rivals])
+    rivals = [row for row in ranked[1:] if paired(best.group, row.group)]
+    differences = plants.differences([(best.group, row.group) for row in rivals])
     adjusted = holm([difference.p_value for difference in differences])
     for row, difference, p in zip(rivals, differences, adjusted, strict=True):
         row.near_best = not (p < ALPHA and difference.mean > 0)
     # A method and its own baseline have been tested already, and the two answers must agree.
-    base = _by_terms(rows, BASELINE).get(best.cell.terms)
+    base = _by_terms(rows, BASELINE).get(best.group.terms)
     for row in rivals:
         gain = (best if row is base else row).gains.get(BASELINE)
-        if gain and row.cell.terms == best.cell.terms and (row is base or best is base):
+        if gain and row.group.terms == best.group.terms and (row is base or best is base):
             row.near_best = gain.verdict != ("helps" if row is base else "harms")
 
 
@@ -127,6 +129,6 @@ def _worse(row: Standing) -> float:
 
 def _in_order(rows: list[Standing]) -> list[Standing]:
     """By backbone, the leader's first: ranked rows, then unranked ones, then references."""
-    rows = sorted(rows, key=lambda row: (row.cell.reference, row.rank is None, _worse(row)))
-    blocks = grouped(rows, lambda row: row.cell.backbone)
+    rows = sorted(rows, key=lambda row: (row.group.reference, row.rank is None, _worse(row)))
+    blocks = grouped(rows, lambda row: row.group.backbone)
     return [row for name in sorted(blocks, key=lambda name: not name) for row in blocks[name]]

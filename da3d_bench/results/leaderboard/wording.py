@@ -74,21 +74,21 @@ def marked_label(group: RunGroup) -> str:
 
 
 def flagged_label(row: Standing) -> str:
-    return " ".join([label(row.cell), *(f"({flag})" for flag in flags(row))])
+    return " ".join([label(row.group), *(f"({flag})" for flag in flags(row))])
 
 
 def verdict(row: Standing) -> str:
-    if not row.cell.entries:
+    if not row.group.runs:
         return "failed"
-    if row.cell.reference:
+    if row.group.reference:
         return "reference"
     if found := row.gains.get(BASELINE):
         return found.verdict
-    return "baseline" if row.cell.method == BASELINE else "no baseline"
+    return "baseline" if row.group.method == BASELINE else "no baseline"
 
 
 def flags(row: Standing) -> list[str]:
-    group, runs = row.cell, len(row.cell.entries)
+    group, runs = row.group, len(row.group.runs)
     found = []
     if group.failed:
         found.append(f"failed {len(group.failed)}/{runs + len(group.failed)}")
@@ -100,7 +100,7 @@ def flags(row: Standing) -> list[str]:
 
 
 def seeds(group: RunGroup) -> str:
-    used, runs = len(group.counted), len(group.entries)
+    used, runs = len(group.counted), len(group.runs)
     return str(used) if used == runs else f"{used} of {runs}"
 
 
@@ -121,7 +121,7 @@ def findings(ranking: Ranking) -> list[str]:
     """Who leads, what helps, by how much, and how sure that is."""
     if ranking.recommendation:
         return []
-    rows = [row for row in ranking.rows if not row.cell.reference and row.cell.entries]
+    rows = [row for row in ranking.rows if not row.group.reference and row.group.runs]
     ranked = sorted((row for row in rows if row.rank), key=lambda row: row.rank or 0)
     if not rows:
         return ["No method has a finished run."]
@@ -130,10 +130,10 @@ def findings(ranking: Ranking) -> list[str]:
             "Nothing is ranked yet: each seed tests a third of the plants, so run seeds 0, 1 and "
             "2, as sweep --seeds 3 does."
         ]
-    several_backbones = len({row.cell.backbone for row in rows}) > 1
+    several_backbones = len({row.group.backbone for row in rows}) > 1
 
     def named(row: Standing) -> str:
-        return label(row.cell) + f" on {row.cell.backbone}" * several_backbones
+        return label(row.group) + f" on {row.group.backbone}" * several_backbones
 
     leaders = sum(row.rank == 1 for row in ranked)
     best, rivals = ranked[0], [row for row in ranked[leaders:] if row.near_best]

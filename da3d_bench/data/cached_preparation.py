@@ -1,0 +1,105 @@
+"""Prepares those of a dataset's scans that the cache lacks."""
+
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from da3d_bench.data.cache import CloudCache, digest
+from da3d_bench.data.preparation import Prepared, prepare_scan
+from da3d_bench.data.reading import Unreadable, read_each, refuse_unreadable
+from da3d_bench.errors import Da3dError
+from da3d_bench.plugin.dataset import Checksum, Progress, Scan
+from da3d_bench.plugin.task import Preparation
+from da3d_bench.wording import counted
+
+SHARD_SCANS = 512
+SHARD_SECONDS = 5.0
+
+T = TypeVar("T")
+
+
+def prepare_cached(
+    scans: Sequence[Scan],
+    preparation: Preparation,
+    cache: CloudCache,
+    name: str,
+    progress: Progress,
+) -> list[Prepared]:
+    """Each scan's prepared cloud. Only those that the cache lacks are read."""
+    failures: list[Unreadable] = []
+
+    def each(
+        verb: str, some: Sequence[Scan], work: Callable[[Scan], T]
+    ) -> Generator[tuple[str, T], None, None]:
+        label = f"{verb} {counted(len(some), 'scan')} of {name}"
+        if some:
+            progress(label, 0, len(some))
+        with closing(read_each(some, work)) as results:
+            for done, (scan, result) in enumerate(results, 1):
+                if isinstance(result, Unreadable):
+                    failures.append(result)
+                else:
+                    yield scan.name, result
+                progress(label, done, len(some))
+
+    def key_of(scan: Scan, points: np.ndarray | None = None) -> str:
+        identity = scan.identity
+        if isinstance(identity, Checksum):
+            identity = identity.compute()
+        elif identity is None:
+            raw = scan.read() if points is None else points
+            identity = xxh3_128_hexdigest(np.asarray(raw, np.float64).tobytes())
+        return digest(scan.name, scan.up, identity)
+
+    def prepare_one(scan: Scan) -> Prepared:
+        points = scan.read()
+        # An edit since the key was made would file the new points under the old content.
+        if key_of(scan, points) != keys[scan.name]:
+            raise Da3dError("It changed while it was being read.")
+        return prepare_scan(points, replace(preparation, up=scan.up), identified=True)
+
+    known = cache.read_stamps()
+    stamps = {
+        scan.name: digest(scan.name, scan.up, scan.identity.stamp)
+        for scan in scans
+        if isinstance(scan.identity, Checksum) and scan.identity.stamp
+    }
+    keys = {scan: known[stamp] for scan, stamp in stamps.items() if stamp in known}
+    keys |= {scan.name: key_of(scan) for scan in scans if isinstance(scan.identity, str)}
+    checked = dict(each("Checking", [scan for scan in scans if scan.name not in keys], key_of))
+    if learnt := {stamps[scan]: key for scan, key in checked.items() if scan in stamps}:
+        cache.write_stamps(known | learnt)
+    keys |= checked
+
+    wanted = set(keys.values())
+    found = cache.read(wanted)
+    if len(found) < len(wanted):
+        with cache.locked():
+            found |= cache.read(wanted)
+            missing = [scan for scan in scans if scan.name in keys and keys[scan.name] not in found]
+            with closing(each("Preparing", missing, prepare_one)) as results:
+                found |= _stored(((keys[scan], cloud) for scan, cloud in results), cache)
+    refuse_unreadable(sorted(failures, key=lambda failure: failure.file), len(scans), name)
+    return [found[keys[scan.name]] for scan in scans]
+
+
+def _stored(clouds: Iterable[tuple[str, Prepared]], cache: CloudCache) -> dict[str, Prepared]:
+    """Writes a shard every few seconds, so that an interruption loses little."""
+    done: dict[str, Prepared] = {}
+    shard: dict[str, Prepared] = {}
+    started = time.monotonic()
+    try:
+        for key, prepared in clouds:
+            done[key] = shard[key] = replace(prepared, indices=prepared.indices[:0].copy())
+            if len(shard) >= SHARD_SCANS or time.monotonic() - started > SHARD_SECONDS:
+                cache.write(shard)
+                shard, started = {}, time.monotonic()
+    finally:
+        if shard:
+            cache.write(shard)
+    return done

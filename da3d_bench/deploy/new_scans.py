@@ -1,0 +1,76 @@
+"""The scans that a user brings to a saved model, through the same path as a run's target."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from da3d_bench.data.clouds import Clouds, CloudSet
+from da3d_bench.data.folders import Scans, find_scans
+from da3d_bench.data.options import DataOptions
+from da3d_bench.data.own_scans import Grouping
+from da3d_bench.data.upright import up_notice
+from da3d_bench.errors import Da3dError
+from da3d_bench.model.card import ModelCard
+from da3d_bench.plugin.dataset import Notify, Progress, Scan, no_progress
+from da3d_bench.plugin.task import Preparation
+
+_NAME = "the given scans"
+
+
+@dataclass(frozen=True)
+class NewScans:
+    card: ModelCard
+    options: DataOptions
+    notify: Notify
+    progress: Progress
+
+    @classmethod
+    def of(
+        cls,
+        card: ModelCard,
+        data: Mapping[str, Any],
+        notify: Notify,
+        progress: Progress = no_progress,
+    ) -> "NewScans":
+        return cls(card, DataOptions(**data), notify, progress)
+
+    @property
+    def preparation(self) -> Preparation:
+        return self.options.preparation("target", self.card.preparation)
+
+    def find(self, given: Scans, relative: bool = False) -> list[Scan]:
+        """The scans, without labels. Only a manifest gives them plants."""
+        scans = find_scans(given, self.notify, relative=relative)
+        if len(scans) == 1 and relative:
+            scans[0].read()  # Raises the cause if the folder could not be listed.
+        return [replace(scan, label=None) if scan.label else scan for scan in scans]
+
+    def with_plants(self, scans: list[Scan], ask: bool = True) -> list[Scan]:
+        """Unless told not to `ask`, names with several readings are an error."""
+        if not scans:
+            return scans
+        grouping = Grouping(scans, self.card.classes, self.options.plant_pattern, _NAME)
+        if grouping.misfit or (ask and grouping.question):
+            raise Da3dError(grouping.misfit or grouping.question)
+        for note in grouping.notes if ask else ():
+            self.notify(note)
+        return grouping.scans
+
+    def clouds(self, scans: Sequence[Scan], by_content: bool = True) -> CloudSet:
+        from da3d_bench.data.domains import prepare_clouds
+
+        if not scans:
+            raise Da3dError("No scans were given. Name a file, a folder or a zip.")
+        distinct = list({scan.name: scan for scan in scans}.values())
+        names = self.card.answers
+        clouds = prepare_clouds(
+            _NAME, distinct, self.preparation, names, self.progress, by_content=by_content
+        )
+        for note in clouds.notes:
+            self.notify(note)
+        self.doubt_up_axis(clouds, clouds.preparation.up)
+        return clouds
+
+    def doubt_up_axis(self, clouds: Clouds, applied: str | None) -> None:
+        if not self.options.given_up() and (notice := up_notice(clouds, applied, "--up")):
+            self.notify(notice)
