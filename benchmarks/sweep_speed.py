@@ -24,13 +24,13 @@ from da3d_bench.data.options import DataOptions
 from da3d_bench.data.splits import split
 from da3d_bench.nn.adversarial import Discriminator, domain_loss, reverse_gradient
 from da3d_bench.plugin import Backbone, Register, hookimpl
+from da3d_bench.plugin.objective import CLASSIFICATION
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.training.device import describe_environment
-from da3d_bench.training.plan import BUDGETS
 
 TASK = "simulated"
 METHODS = ("source_only", "dann_entropy")
-QUICK = BUDGETS["quick"]
+QUICK = CLASSIFICATION.budgets["quick"]
 
 
 class Trivial(Backbone):

@@ -17,6 +17,11 @@ def evaluation_draw(cloud: np.ndarray, points: int) -> np.ndarray:
     return cloud[np.arange(points) % len(cloud)]
 
 
+def pieces(cloud: np.ndarray, points: int) -> np.ndarray:
+    """A whole cloud as (k, points, 3), for a segmenter. The first points fill the last piece."""
+    return evaluation_draw(cloud, -(-len(cloud) // points) * points).reshape(-1, points, 3)
+
+
 def evenly(count: int, most: int) -> np.ndarray:
     """At most so many positions among `count`, spread from the first to the last."""
     return np.linspace(0, count - 1, min(most, count)).round().astype(np.int64)
@@ -30,7 +35,9 @@ class CloudSet:
     offsets: np.ndarray
     names: Sequence[str]
     labels: np.ndarray
-    """An index into the task's classes, one past the last for an unknown class, or `UNLABELLED`."""
+    """An index into the task's classes, one past the last for an unknown class, or `UNLABELLED`.
+    In segmentation it only numbers the kind of plant, for even folds, and is `UNLABELLED` for a
+    scan that has no `point_labels`."""
     plants: Sequence[str]
     meta: Sequence[Mapping[str, str | int | float]]
     fingerprint: str
@@ -49,6 +56,8 @@ class CloudSet:
     """This and `signatures` have a row for each scan, as `Prepared` describes them."""
     notes: tuple[str, ...] = ()
     """What the user should know about how the scans were prepared."""
+    point_labels: np.ndarray | None = None
+    """In segmentation, each of `points`' index into the task's classes, or `UNLABELLED`."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -58,6 +67,10 @@ class CloudSet:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.__getitem__, range(len(self)))
+
+    def labels_of_points(self, index: int) -> np.ndarray:
+        assert self.point_labels is not None
+        return self.point_labels[self.offsets[index] : self.offsets[index + 1]]
 
     def by_class(self) -> dict[str | None, np.ndarray]:
         """The positions of each class's scans, by name; under `None` if they have no labels."""
@@ -115,10 +128,13 @@ class TaskData:
     """What the user should know about how the scans were read and grouped into plants."""
     arguments: tuple[str, ...] = ()
     """For an unregistered task, the options of `run` that make it, with base names for paths."""
+    objective: str = "classification"
 
     @property
     def scored_setting(self) -> str:
         """A closed task whose labelled target turns out to lack a class is scored as partial."""
+        if self.target.point_labels is not None:
+            return self.setting
         present = set(self.target.labels.tolist())
         lacks_one = UNLABELLED not in present and len(present) < len(self.classes)
         return "partial" if self.setting == "closed" and lacks_one else self.setting

@@ -21,7 +21,6 @@ from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.results.scores import COLLAPSED_SHARE
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.option_router import OptionRouter
-from da3d_bench.training.plan import BUDGETS
 
 
 class CollapsedError(Da3dError):
@@ -46,7 +45,7 @@ def adapt(
     method: str,
     out: str | Path | None = None,
     *,
-    steps: int = BUDGETS["quick"].steps,
+    steps: int = 300,
     options: Mapping[str, object] | None = None,
     seed: int = 0,
     device: str | None = None,
@@ -106,7 +105,7 @@ def _source_free(name: str, saved: SavedModel) -> type[Method]:
     elif method.alters_network:
         reason = "it changes the network's layers. Use `run`"
     else:
-        reason = method.skip_reason(type(saved.network.backbone), saved.card.setting) or ""
+        reason = method.skip_reason(type(saved.network.encoder), saved.card.setting) or ""
     if reason:
         raise UnsupportedError(f"{name} cannot adapt a saved {saved.card.backbone}", reason)
     return method

@@ -16,14 +16,13 @@ from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
+from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.results.scores import score
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import repeatable
 from da3d_bench.training.loop import Trainer
-from da3d_bench.training.plan import BUDGETS, check_limits
-
-BATCH_SIZE = BUDGETS["quick"].batch_size
+from da3d_bench.training.plan import check_limits
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,8 @@ def fit(
 ) -> Method:
     """Train on the pool: as the source if it has labels, and else as the target."""
     source, target = (None, pool) if pool.labels is None else (pool, None)
-    setting = setting_of(card, schedule.recipe, schedule.steps, BATCH_SIZE, len(pool))
+    batch_size = OBJECTIVES[card.objective].budgets["quick"].batch_size
+    setting = setting_of(card, schedule.recipe, schedule.steps, batch_size, len(pool))
     device = choose_device(schedule.device)
     with repeatable(schedule.seed, device):
         trainer = Trainer(make_method(setting), source, target, schedule.seed, device)

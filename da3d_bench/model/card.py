@@ -1,7 +1,7 @@
 """A model's card: all that is needed, beside its weights, to use it on new scans."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -36,6 +36,7 @@ class ModelCard(Struct, frozen=True, kw_only=True):
     task: str = ""
     run: str = ""
     lineage: Lineage = Lineage()
+    objective: Literal["classification", "segmentation"] = "classification"
 
     @property
     def output_names(self) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 
 def infer(network: Network, clouds: Tensor) -> tuple[Tensor, Tensor]:
-    """Features and logits of the clouds (n, N, 3), on the network's device."""
+    """The rows of features and logits of the clouds (n, N, 3), on the network's device."""
     device = next(network.parameters()).device
     if not len(clouds):
         features = torch.empty(0, network.backbone.out_features, device=device)

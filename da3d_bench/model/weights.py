@@ -17,6 +17,7 @@ from da3d_bench.model.lineage import Lineage
 from da3d_bench.plugin.backbone import Backbone, Network, create_backbone
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.combined import load_method
+from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
 
 
@@ -94,13 +95,14 @@ def setting_of(
     card: ModelCard, recipe: Recipe, steps: int = 1, batch_size: int = 2, target_size: int = 1
 ) -> Setting:
     """For a method that works on this model. The defaults serve one that only builds its layers."""
-    classes = len(card.classes)
-    return Setting(classes, card.setting, card.points, steps, batch_size, target_size, recipe)
+    sizes = card.points, steps, batch_size, target_size
+    return Setting(len(card.classes), card.setting, *sizes, recipe, OBJECTIVES[card.objective])
 
 
 def _build(card: ModelCard) -> Network:
     with torch.random.fork_rng([]):
-        network = Network(create_backbone(card.backbone, **card.backbone_options), card.outputs)
+        backbone = create_backbone(card.backbone, **card.backbone_options)
+        network = OBJECTIVES[card.objective].network(backbone, card.outputs)
         for altering in card.lineage.altered_by:
             load_method(altering.method)(network, setting_of(card, Recipe()), **altering.options)
     return network

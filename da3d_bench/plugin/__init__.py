@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from da3d_bench.plugin.backbone import Backbone, Network
     from da3d_bench.plugin.batch import Batch, Outputs, Setting, TargetPool
     from da3d_bench.plugin.combined import Combined
-    from da3d_bench.plugin.dataset import Dataset, Scan
+    from da3d_bench.plugin.dataset import Dataset, LabelledPoints, Scan
     from da3d_bench.plugin.logger import Logger
     from da3d_bench.plugin.method import Method, View, descend
     from da3d_bench.plugin.options import Choice, LogUniform, Uniform, option
@@ -23,6 +23,7 @@ __all__ = [
     "Combined",
     "Dataset",
     "Domain",
+    "LabelledPoints",
     "LogUniform",
     "Logger",
     "Method",
@@ -48,7 +49,7 @@ _NAMES_BY_MODULE = {
     "backbone": ("Backbone", "Network"),
     "batch": ("Batch", "Outputs", "Setting", "TargetPool"),
     "combined": ("Combined",),
-    "dataset": ("Dataset", "Scan"),
+    "dataset": ("Dataset", "LabelledPoints", "Scan"),
     "logger": ("Logger",),
     "method": ("Method", "View", "descend"),
     "options": ("Choice", "LogUniform", "Uniform", "option"),

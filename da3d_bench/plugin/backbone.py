@@ -1,4 +1,4 @@
-"""The backbone interface, and the classifier made from one."""
+"""The backbone interface, and the network made from one."""
 
 from typing import ClassVar
 
@@ -54,16 +54,42 @@ class Backbone(nn.Module, Configurable):
         )
 
 
+class PointRows(Backbone):
+    """A backbone with its decoder. It maps clouds (B, N, 3) to a row of features for each point."""
+
+    def __init__(self, encoder: Backbone) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.out_features = self.point_features = encoder.build_decoder()
+
+    def forward(self, points: Tensor) -> Tensor:
+        return self.encoder.decode(points).flatten(0, 1)
+
+    def make_head(self, classes: int) -> nn.Sequential:
+        return nn.Sequential(nn.Linear(self.out_features, classes))
+
+
 class Network(nn.Module):
-    """A backbone and its head: what a run evaluates and saves."""
+    """A backbone and its head: what a run evaluates and saves.
+
+    `head(backbone(clouds))` gives rows of logits: one for each cloud, or for each point.
+    """
 
     def __init__(self, backbone: Backbone, outputs: int) -> None:
         super().__init__()
         self.backbone = backbone
         self.head = backbone.make_head(outputs)
 
+    @property
+    def encoder(self) -> Backbone:
+        """The backbone plugin itself, also in a segmenter."""
+        return self.backbone.encoder if isinstance(self.backbone, PointRows) else self.backbone
+
     def forward(self, points: Tensor) -> Tensor:
-        return self.head(self.backbone(points))
+        """Logits (B, outputs), or a segmenter's (B, N, outputs)."""
+        logits = self.head(self.backbone(points))
+        per_point = isinstance(self.backbone, PointRows)
+        return logits.unflatten(0, (-1, points.shape[1])) if per_point else logits
 
 
 def create_backbone(name: str, **options: object) -> Backbone:

@@ -1,11 +1,12 @@
 """What a method is given. Nothing here can hold a target label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
+from da3d_bench.plugin.objective import CLASSIFICATION, Objective
 from da3d_bench.plugin.recipe import Recipe
 
 
@@ -22,6 +23,9 @@ class Setting:
     target_size: int
     """The number of unlabelled target scans."""
     recipe: Recipe
+    objective: Objective = CLASSIFICATION
+    source_size: int = 0
+    """The number of labelled source scans."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Batch:
 
     source: Tensor
     source_labels: Tensor
+    """One for each source row of `Outputs`. A point that does not count has −1."""
     target: Tensor
     target_plain: Tensor
     """The same target points without augmentation."""
@@ -37,6 +42,8 @@ class Batch:
     """Each target cloud's stable position in the `TargetPool`."""
     progress: Tensor
     """A scalar that goes from 0 to 1 over the run."""
+    source_indices: Tensor = field(default_factory=lambda: torch.empty(0).long(), kw_only=True)
+    """Each source cloud's stable position, from 0 to `Setting.source_size`."""
 
     @property
     def ramp(self) -> Tensor:
@@ -46,11 +53,15 @@ class Batch:
 
 @dataclass(frozen=True)
 class Outputs:
-    """The network's outputs for a batch's source clouds, followed by its target clouds."""
+    """The network's outputs for a batch's source clouds, followed by its target clouds.
+
+    There is a row for each cloud, or in segmentation for each point, cloud after cloud.
+    """
 
     features: Tensor
     logits: Tensor
     source_size: int
+    """The number of source rows."""
 
     @property
     def source_features(self) -> Tensor:
@@ -79,4 +90,4 @@ class TargetPool(Protocol):
         """Evaluation's fixed draw of every scan, (n, N, 3), or one of another number of points."""
 
     def predict(self, network: nn.Module, clouds: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Features and logits of every scan, or of `clouds`, in evaluation mode."""
+        """The rows of features and logits of every scan, or of `clouds`, in evaluation mode."""

@@ -32,6 +32,17 @@ class Checksum:
 
 
 @dataclass(frozen=True)
+class LabelledPoints:
+    """A scan's raw points, N × 3, with what is known of each."""
+
+    points: np.ndarray
+    organs: np.ndarray
+    """(N,) positions in the dataset's `organs`, or −1 for a point of none of them."""
+    leaves: np.ndarray | None = None
+    """(N,) each point's leaf, numbered from 1, or 0 off the leaves."""
+
+
+@dataclass(frozen=True)
 class Scan:
     name: str
     """Unique within the dataset, and never an absolute path."""
@@ -49,11 +60,15 @@ class Scan:
     blind_plant: str | None = None
     """The plant as far as it can be told without the label, where `plant` depends on that. It is
     the only grouping that reaches a method."""
+    read_labelled: Callable[[], LabelledPoints] | None = None
+    """For segmentation, in place of `read`. A scan without it is adapted to, and not scored."""
 
 
 class Dataset(Configurable):
     up: ClassVar[str] = "z"
     """The axis that points up: x, y, z, -x, -y or -z."""
+    organs: Sequence[str] = ()
+    """The names of the point labels, if its scans have any."""
     licence: ClassVar[str] = "not stated"
     citation: ClassVar[str] = ""
 

@@ -1,12 +1,12 @@
 """The method interface. A method says what loss a batch gives; the core does the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.optim import Optimizer
 
 from da3d_bench.plugin.backbone import Backbone, Network
@@ -30,6 +30,9 @@ class Method(nn.Module, Configurable):
     what lets an interrupted run resume."""
 
     reference: ClassVar[str] = ""
+    objectives: ClassVar[tuple[str, ...]] = ("classification", "segmentation")
+    """Those that it can be used for. Elsewhere it is skipped, with `limitation` as the reason."""
+    limitation: ClassVar[str] = ""
     uses_source: ClassVar[bool] = True
     uses_target: ClassVar[bool] = True
     starts_from: ClassVar[str | None] = None
@@ -76,24 +79,38 @@ class Method(nn.Module, Configurable):
         return {}
 
     def source_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
-        smoothing = self.setting.recipe.label_smoothing
-        return F.cross_entropy(
-            outputs.source_logits, batch.source_labels, label_smoothing=smoothing
+        setting, clouds = self.setting, len(batch.source)
+        return setting.objective.loss(
+            outputs.source_logits, batch.source_labels, clouds, setting.recipe
         )
 
     def transform(self, batch: Batch) -> Batch:
         """Change the clouds before the network sees them. Leave the given tensors as they are."""
         return batch
 
-    def passes(self, batch: Batch) -> list[Tensor]:
-        """The source and target clouds, grouped as they go through the network."""
+    def rows(self, clouds: Tensor) -> int:
+        """How many rows of `Outputs` these clouds give."""
+        return clouds.shape[:2].numel() if self.setting.objective.per_point else len(clouds)
+
+    def passes(self, batch: Batch) -> Iterator[Tensor]:
+        """The source and target clouds, grouped as they go through the network.
+
+        Send each group through the backbone before taking the next, since batch norm may be told
+        meanwhile not to save its statistics.
+        """
         domains = [clouds for clouds in (batch.source, batch.target) if len(clouds)]
-        return [torch.cat(domains)] if self.setting.recipe.joint_pass else domains
+        recipe = self.setting.recipe
+        if recipe.joint_pass:
+            domains = [torch.cat(domains)]
+        elif recipe.target_statistics and len(domains) == 2:
+            with unsaved_statistics(self.network):
+                yield domains.pop(0)
+        yield from domains
 
     def forward(self, batch: Batch) -> Outputs:
         features = [self.network.backbone(clouds) for clouds in self.passes(batch)]
-        logits = [self.network.head(pooled) for pooled in features]
-        return Outputs(torch.cat(features), torch.cat(logits), len(batch.source))
+        logits = [self.network.head(rows) for rows in features]
+        return Outputs(torch.cat(features), torch.cat(logits), self.rows(batch.source))
 
     def make_optimizers(self) -> list[Optimizer]:
         """The core decays their learning rates. It calls this once the method is on its device."""
@@ -111,6 +128,13 @@ class Method(nn.Module, Configurable):
         descend(terms, optimizers)
         return terms
 
+    def after_step(self, batch: Batch) -> None:
+        """Called after each update, without gradients: the place to move a teacher's weights."""
+
+    def reported_network(self) -> Network:
+        """The network that is scored and saved. It may be a teacher with the same layers."""
+        return self.network
+
     def refresh(self, target: TargetPool, progress: float) -> None:
         """Look at the whole unlabelled target, as a stage begins."""
 
@@ -123,12 +147,28 @@ class Method(nn.Module, Configurable):
         if not views:
             return [self(batch)]
         joint = self(replace(batch, target=torch.cat([batch.target, *views])))
-        sizes = [len(batch.source) + len(batch.target), *map(len, views)]
+        sizes = [self.rows(batch.source) + self.rows(batch.target), *map(self.rows, views)]
         own, *others = zip(joint.features.split(sizes), joint.logits.split(sizes), strict=True)
         return [
             replace(joint, features=own[0], logits=own[1]),
             *(Outputs(features, logits, 0) for features, logits in others),
         ]
+
+
+@contextmanager
+def unsaved_statistics(network: nn.Module) -> Iterator[None]:
+    """Batch norm still normalises by the batch, but its running statistics stay as they are."""
+    norms = [
+        layer for layer in network.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)
+    ]
+    momenta = [norm.momentum for norm in norms]
+    for norm in norms:
+        norm.momentum = 0.0
+    try:
+        yield
+    finally:
+        for norm, momentum in zip(norms, momenta, strict=True):
+            norm.momentum = momentum
 
 
 def descend(terms: Losses, optimizers: list[Optimizer]) -> None:

@@ -67,8 +67,16 @@ class Task:
     protocol: PublishedProtocol | None = None
     published: "Table | None" = None
     """Figures that others have reported. The leaderboard shows them beside this task's own."""
+    objective: Literal["classification", "segmentation"] = "classification"
+    """To segment, `classes` are organs, and points of other organs count in no loss or score."""
 
     def __post_init__(self) -> None:
+        if self.objective not in ("classification", "segmentation"):
+            raise Da3dError(
+                f"A task's objective is classification or segmentation, not {self.objective!r}."
+            )
+        if self.objective == "segmentation" and (self.setting == "open" or self.label_noise):
+            raise Da3dError("A segmentation task can be neither open-set nor given label noise.")
         if self.setting not in ("closed", "partial", "open"):
             raise Da3dError(f"A task's setting is closed, partial or open, not {self.setting!r}.")
         if not 0 <= self.label_noise <= 1:

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.results.record import EVALUATED_SPLITS, RECORD_FILE, Record, read_record
-from da3d_bench.results.scores import METRICS, metric_value, task_metrics
+from da3d_bench.results.scores import metric_value, task_metrics
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def collector_paused() -> Iterator[None]:
 def _inconsistency(record: Record) -> str | None:
     if record.status == "failed":
         return None
-    if record.task_info.metric not in METRICS:
+    if record.task_info.metric not in task_metrics(record.task_info):
         return f"it ranks by an unknown metric, {record.task_info.metric!r}"
     if "target_test" not in record.metrics:
         return "it is marked as done and has no scores"

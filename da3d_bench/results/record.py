@@ -9,12 +9,13 @@ from msgspec import Struct
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
 
-SCHEMA = 1
+SCHEMA = 2
 RECORD_FILE = "record.json"
 EVALUATED_SPLITS = ("source_val", "target_train", "target_test")
 
 Count = tuple[int, int, int, int]
-"""A plant's position in its split's list, the true class, the predicted class, and the scans."""
+"""A plant's position in its split's list, the true class, the predicted class, and how many scans
+(or in segmentation, points) that were."""
 
 
 class Config(Struct, frozen=True):
@@ -69,6 +70,7 @@ class TaskInfo(Struct, frozen=True):
     metric: str = "balanced_accuracy"
     arguments: tuple[str, ...] = ()
     """For a task made with `--source` and `--target`: its data options, without paths."""
+    objective: str = "classification"
 
 
 class OpenSetScores(Struct, frozen=True):
@@ -88,6 +90,13 @@ class Scores(Struct, frozen=True, omit_defaults=True):
     macro_precision: float
     counts: list[Count] = []
     open_set: OpenSetScores | None = None
+    miou: float | None = None
+    """In segmentation: IoU averaged over a scan's classes, then a plant's scans, then the plants.
+    The other scores then count points."""
+    class_iou: list[float | None] = []
+    """Averaged in the same way, over the scans in which the class counts."""
+    plant_iou: list[tuple[int, float, int]] = []
+    """A plant's position in its split's list, its mean IoU, and its number of scans."""
 
 
 class Checkpoint(Struct, frozen=True):
@@ -146,7 +155,7 @@ class Record(Struct, frozen=True, kw_only=True):
     """Of the reported checkpoint, on whole splits. `None` where a split is empty or unlabelled."""
     reported_step: int | None = None
     references: dict[str, dict[str, Scores | None]] = {}
-    """The `majority` and `box_probe` rows, by target split."""
+    """The rows that need no network, such as `majority`, by target split."""
     checkpoints: list[Checkpoint] = []
     parameters: int | None = None
     timing: Timing | None = None

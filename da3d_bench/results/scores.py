@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import ArrayLike
 
 from da3d_bench.model.decisions import UNKNOWN
@@ -18,8 +19,9 @@ METRICS = {
     "macro_f1": "macro F1",
     "macro_precision": "macro precision",
 }
+POINT_METRICS = {"miou": "mIoU", "accuracy": "accuracy", "macro_f1": "macro F1"}
 OPEN_SET_METRICS = {"os_star": "OS*", "unk": "UNK", "hos": "HOS", "auroc": "AUROC"}
-SHORT_NAMES = {"balanced_accuracy": "bal.", "accuracy": "acc.", "macro_f1": "F1"}
+SHORT_NAMES = {"balanced_accuracy": "bal.", "accuracy": "acc.", "macro_f1": "F1", "miou": "mIoU"}
 
 
 class ClassRow(TypedDict):
@@ -47,21 +49,54 @@ def score(
     flat = np.ravel_multi_index(np.array([plant_positions, labels, predicted], np.int64), shape)
     keys, scans = np.unique(flat, return_counts=True)
     counts = np.column_stack([*np.unravel_index(keys, shape), scans])
-    matrix = _matrix(counts, n_classes + 1)
-    precision, recall, f1, support = _per_class(matrix)
-    present = support > 0
-    return Scores(
-        accuracy=_rounded(matrix.trace() / matrix.sum()),
-        balanced_accuracy=_rounded(recall[present].mean()),
-        macro_f1=_rounded(f1[present].mean()),
-        macro_precision=_rounded(precision[present].mean()),
-        counts=[tuple(count) for count in counts.tolist()],
-        open_set=_open_set(recall, present, labels == n_classes, unknown_scores),
+    _, recall, _, support = _per_class(_matrix(counts, n_classes + 1))
+    open_set = _open_set(recall, support > 0, labels == n_classes, unknown_scores)
+    return structs.replace(_from_counts(counts, n_classes), open_set=open_set)
+
+
+def score_points(
+    labels: Sequence[np.ndarray],
+    predicted: Sequence[np.ndarray],
+    plant_positions: np.ndarray,
+    n_classes: int,
+) -> Scores:
+    """Score a segmentation, given an array for each scan. Points labelled −1 do not count.
+
+    A class counts in a scan if it is either there or predicted there, so inventing one scores 0.
+    """
+    matrices = np.array(
+        [
+            np.bincount(
+                n_classes * true[true >= 0].astype(np.int64) + given[true >= 0],
+                minlength=n_classes**2,
+            )
+            for true, given in zip(labels, predicted, strict=True)
+        ]
+    ).reshape(-1, n_classes, n_classes)
+    both = matrices.diagonal(axis1=1, axis2=2)
+    either = matrices.sum(axis=1) + matrices.sum(axis=2) - both
+    ious = np.ma.masked_array(both / np.maximum(either, 1), either == 0)
+    plants = np.unique(plant_positions)
+    members = [plant_positions == plant for plant in plants]
+    by_plant = [float(ious[own].mean(axis=1).mean()) for own in members]
+    by_class = np.ma.stack([ious[own].mean(axis=0) for own in members]).mean(axis=0)
+    summed = np.stack([matrices[own].sum(axis=0) for own in members])
+    plant, true, given = np.nonzero(summed)
+    return structs.replace(
+        _from_counts(np.column_stack([plants[plant], true, given, summed[summed > 0]]), n_classes),
+        miou=_rounded(np.mean(by_plant)),
+        class_iou=[iou and _rounded(iou) for iou in by_class.tolist()],
+        plant_iou=[
+            (int(plant), _rounded(iou), int(own.sum()))
+            for plant, iou, own in zip(plants, by_plant, members, strict=True)
+        ],
     )
 
 
 def task_metrics(info: TaskInfo) -> dict[str, str]:
     """The headings of the metrics that a task's runs hold, by name, the most telling first."""
+    if info.objective == "segmentation":
+        return POINT_METRICS
     return METRICS | (OPEN_SET_METRICS if info.setting == "open" else {})
 
 
@@ -85,6 +120,19 @@ def class_report(scores: Scores, class_names: Sequence[str]) -> list[ClassRow]:
             [*class_names, UNKNOWN], *columns, strict=False
         )
     ]
+
+
+def _from_counts(counts: np.ndarray, n_classes: int) -> Scores:
+    matrix = _matrix(counts, n_classes + 1)
+    precision, recall, f1, support = _per_class(matrix)
+    present = support > 0
+    return Scores(
+        accuracy=_rounded(matrix.trace() / matrix.sum()),
+        balanced_accuracy=_rounded(recall[present].mean()),
+        macro_f1=_rounded(f1[present].mean()),
+        macro_precision=_rounded(precision[present].mean()),
+        counts=[tuple(count) for count in counts.tolist()],
+    )
 
 
 def _matrix(counts: np.ndarray, size: int) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from da3d_bench.data.clouds import PREPARED_POINTS, CloudSet, evaluation_draw
+from da3d_bench.data.clouds import PREPARED_POINTS, UNLABELLED, CloudSet, evaluation_draw
 from da3d_bench.model.inference import infer
 from da3d_bench.plugin.backbone import Network
 from da3d_bench.plugin.batch import Batch, Setting
@@ -30,10 +30,14 @@ class Pool:
     sizes: np.ndarray
     labels: np.ndarray | None = None
     plants: np.ndarray | None = None
+    point_labels: np.ndarray | None = None
+    """One for each of `points`. Where there are any, these are the labels that are learnt."""
 
     @classmethod
     def labelled(cls, clouds: CloudSet, indices: np.ndarray, labels: np.ndarray) -> "Pool":
-        return cls(clouds.points, clouds.offsets[indices], np.diff(clouds.offsets)[indices], labels)
+        indices, labels = indices[labels != UNLABELLED], labels[labels != UNLABELLED]
+        starts, sizes = clouds.offsets[indices], np.diff(clouds.offsets)[indices]
+        return cls(clouds.points, starts, sizes, labels, point_labels=clouds.point_labels)
 
     @classmethod
     def unlabelled(cls, clouds: CloudSet, indices: np.ndarray, seed: int) -> "Pool":
@@ -55,6 +59,8 @@ class Pool:
         known = np.zeros(len(self), int) if self.labels is None else self.labels
         facts = torch.as_tensor(np.stack([known, self.starts, self.sizes]), device=device).long()
         points = torch.as_tensor(self.points, device=device)
+        of_points = self.point_labels
+        organs = None if of_points is None else torch.as_tensor(of_points, device=device)
         walk = torch.arange(setting.points, device=device)
         generator = torch.Generator(device)
         draws = -(-setting.steps // STEPS_PER_DRAW)
@@ -72,6 +78,7 @@ class Pool:
             # Prepared points are shuffled, and a stride coprime to their number visits each once.
             rows = starts[:, None] + (first[:, None] + strides[:, None] * walk) % sizes[:, None]
             plain = points.index_select(0, rows.flatten()).view(*rows.shape, 3)
+            labels = labels if organs is None else organs[rows.flatten()].long()
             augmented = setting.recipe.augment(plain, generator.manual_seed(int(seeds[within])))
             parts = (part.chunk(STEPS_PER_DRAW) for part in (augmented, plain, labels, order))
             yield from list(zip(*parts, strict=True))[skipped if draw == first_draw else 0 :]
@@ -106,9 +113,11 @@ def batches(
             progress = iter(
                 torch.arange(step, step + STEPS_PER_DRAW, device=device) / setting.steps
             )
-        clouds, _, labels, _ = next(sources)
+        clouds, _, labels, positions = next(sources)
         augmented, plain, _, indices = next(targets)
-        yield Batch(clouds, labels, augmented, plain, indices, next(progress))
+        yield Batch(
+            clouds, labels, augmented, plain, indices, next(progress), source_indices=positions
+        )
 
 
 class UnlabelledTarget:

@@ -14,7 +14,7 @@ from da3d_bench.data.splits import split
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
 from da3d_bench.model.card import MODEL_FILE, ModelCard
-from da3d_bench.model.decisions import predictions_csv, probabilities
+from da3d_bench.model.decisions import predictions_csv
 from da3d_bench.model.kept_scans import scans_to_keep, write_kept_scans
 from da3d_bench.model.lineage import Alteration, Lineage
 from da3d_bench.model.weights import (
@@ -23,16 +23,18 @@ from da3d_bench.model.weights import (
     save_network,
     stored_lineage,
 )
-from da3d_bench.plugin.backbone import Network, create_backbone
+from da3d_bench.plugin.backbone import create_backbone
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.logger import Logger
+from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.outputs import SplitOutputs, write_outputs
+from da3d_bench.results.outputs import write_outputs
 from da3d_bench.results.record import Checkpoint, Record, Timing
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import describe_environment
+from da3d_bench.training.evaluated_split import Answers
 from da3d_bench.training.evaluation import Evaluation
 from da3d_bench.training.loop import Trainer, evenly_spaced
 from da3d_bench.training.plan import Plan
@@ -51,10 +53,12 @@ def build_trainer(
 ) -> Trainer:
     """The backbone is made first, so that for one seed every method starts from the same one."""
     config, method = plan.config, load_method(plan.method)
+    objective = OBJECTIVES[data.objective]
     if parent_dir:
         network, _ = load_network(parent_dir)
     else:
-        network = Network(create_backbone(plan.backbone, **config.backbone), _outputs(plan, data))
+        backbone = create_backbone(plan.backbone, **config.backbone)
+        network = objective.network(backbone, _outputs(plan, data))
         if plan.init:
             load_backbone_weights(network.backbone, plan.init, plan.backbone)
     if method.reads_target_labels:
@@ -71,6 +75,8 @@ def build_trainer(
         batch_size=config.batch_size,
         target_size=len(target),
         recipe=Recipe(**config.training),
+        objective=objective,
+        source_size=len(labelled),
     )
     return Trainer(method(network, setting, **config.method), labelled, target, plan.seed, device)
 
@@ -83,7 +89,7 @@ class Experiment:
         self.evaluation = Evaluation(data, self.splits, plan.config)
         parent_dir = plan.parent.run_dir(out) if plan.parent else None
         self.trainer = build_trainer(plan, data, self.splits, device, parent_dir)
-        self.network = self.trainer.method.network
+        self.network = self.trainer.method.reported_network()
         self.history = restore_state(self.run_dir, self.trainer) or History()
         self._started = perf_counter()
 
@@ -116,12 +122,12 @@ class Experiment:
         started = perf_counter()
         evaluation = self.evaluation
         initial, *snapshots = self.history.snapshots
-        outputs, metrics = {}, {}
+        finals, outputs, metrics = {}, {}, {}
         for name, part in evaluation.splits.items():
-            final = part.answer(self.network, part.whole)
+            finals[name] = final = part.answer(self.network, part.whole, every_point=True)
             along = [snapshot.answers[name] for snapshot in snapshots]
             outputs[name] = part.outputs(final, initial.answers[name], along)
-            metrics[name] = part.score(part.whole, *part.decide(final.logits))
+            metrics[name] = part.score(part.whole, *part.decide(final.logits), every_point=True)
         selectors, notes = selector_scores([evaluation.stored_predictions(s) for s in snapshots])
         checkpoints = [
             structs.replace(evaluation.checkpoint(snapshot), selectors=scores)
@@ -131,7 +137,7 @@ class Experiment:
         evaluating = self.history.evaluation_seconds + perf_counter() - started
 
         write_outputs(outputs, self.run_dir)
-        self._write_predictions([outputs["target_train"], outputs["target_test"]])
+        self._write_predictions(finals)
         save_network(self.network, self._card(), self.run_dir / MODEL_FILE)
         kept = scans_to_keep(self.data.target, self.splits, self.plan.config.points)
         write_kept_scans(kept, self.run_dir / MODEL_FILE)
@@ -164,14 +170,14 @@ class Experiment:
     def _seconds(self) -> float:
         return self.history.earlier_seconds + perf_counter() - self._started
 
-    def _write_predictions(self, targets: list[SplitOutputs]) -> None:
-        names, predicted, logits = (
-            np.concatenate([getattr(outputs, field) for outputs in targets])
-            for field in ("names", "predicted", "logits")
+    def _write_predictions(self, finals: dict[str, Answers]) -> None:
+        targets = (
+            self.evaluation.splits[name].by_scan(finals[name])
+            for name in ("target_train", "target_test")
         )
+        names, predicted, shares = map(np.concatenate, zip(*targets, strict=True))
         files, rows = np.unique(names, return_index=True)
-        shares = probabilities(logits[rows])
-        table = predictions_csv(files.tolist(), predicted[rows], shares, self.data.classes)
+        table = predictions_csv(files.tolist(), predicted[rows], shares[rows], self.data.classes)
         write_atomically(self.run_dir / PREDICTIONS_FILE, table)
 
     def _card(self) -> ModelCard:
@@ -190,6 +196,7 @@ class Experiment:
             task=plan.task,
             run=plan.id,
             lineage=self._lineage(),
+            objective=data.objective,  # type: ignore[arg-type]
         )
 
     def _lineage(self) -> Lineage:
@@ -224,5 +231,6 @@ def _curve_values(checkpoint: Checkpoint) -> dict[str, float]:
         f"{split}/{metric}": getattr(scores, metric)
         for split, scores in checkpoint.metrics.items()
         if scores
-        for metric in ("accuracy", "balanced_accuracy", "macro_f1")
+        for metric in ("accuracy", "balanced_accuracy", "macro_f1", "miou")
+        if getattr(scores, metric) is not None
     }

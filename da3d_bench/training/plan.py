@@ -14,21 +14,13 @@ from da3d_bench.errors import Da3dError, UnsupportedError, unknown_name
 from da3d_bench.model.weights import model_path, read_tensors, stored_lineage
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.combined import load_method
+from da3d_bench.plugin.objective import CLASSIFICATION, OBJECTIVES, Budget
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.record import Code, Config, Fingerprints
 from da3d_bench.training.identity import CORE_VERSION, digest, source_digest
 from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.wording import counted, some_of
 
-
-class Budget(Struct, frozen=True):
-    points: int
-    steps: int
-    batch_size: int
-    """Clouds from each domain."""
-
-
-BUDGETS = {"quick": Budget(256, 300, 16), "full": Budget(1024, 2000, 32)}
 LIMITS = {
     "points": (64, PREPARED_POINTS),
     "steps": (1, 1_000_000),
@@ -91,8 +83,8 @@ def check_request(request: Request) -> None:
     plugins: list[type] = list(router.owners.values())
     for plugin in plugins:
         source_digest(plugin)
-    if request.budget not in (None, *BUDGETS):
-        raise unknown_name("budget", str(request.budget), BUDGETS)
+    if request.budget not in (None, *CLASSIFICATION.budgets):
+        raise unknown_name("budget", str(request.budget), CLASSIFICATION.budgets)
     if request.selector not in (None, "last"):
         registry().load("selector", str(request.selector))
     check_limits(**{name: getattr(request, name) for name in LIMITS})
@@ -118,8 +110,11 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         if chosen == backbone.resolve_options({})
         else type(backbone.__name__, (backbone,), chosen)
     )
-    reason = method.skip_reason(configured, data.setting)
-    if method.reads_target_labels and (data.target.labels == UNLABELLED).any():
+    objective = OBJECTIVES[data.objective]
+    reason = objective.skip_reason(configured) or method.skip_reason(configured, data.setting)
+    if objective.name not in method.objectives:
+        reason = method.limitation or f"it is not made for {objective.name}"
+    if method.reads_target_labels and (data.target.labels == UNLABELLED).all():
         reason = "it needs a labelled target"
     if reason:
         raise UnsupportedError(
@@ -128,14 +123,15 @@ def plan_run(request: Request, data: TaskData) -> Plan:
 
     budget_name, budget = _budget(request, data)
     published = data.protocol if budget_name == "published" else None
-    defaults = {"training.balance_classes": False} if published else {}
+    recipe = dict(objective.recipe) | ({"balance_classes": False} if published else {})
+    defaults = {f"training.{name}": value for name, value in recipe.items()}
     options = router.resolve(defaults | request.options)
     selector = request.selector or (data.protocol.selector if data.protocol else "last")
     if options["training"]["patience"] and selector == "last":
         raise Da3dError("patience needs a score to watch. Add --selector source_val.")
     config = Config(
         budget=budget_name,
-        **structs.asdict(budget),
+        **budget._asdict(),
         training=options["training"],
         method=options["method"],
         backbone=options["backbone"],
@@ -174,7 +170,7 @@ def plan_run(request: Request, data: TaskData) -> Plan:
 
 def reseeded(plan: Plan, data: TaskData, seed: int) -> Plan:
     """The same plan for this seed, with the id that goes with it."""
-    task = [data.name, data.classes, data.setting, data.label_noise, data.protocol]
+    task = [data.name, data.objective, data.classes, data.setting, data.label_noise, data.protocol]
     run_id = digest([task, plan.method, plan.backbone, seed, plan.config, plan.code, plan.data])
     parent = reseeded(plan.parent, data, seed) if plan.parent else None
     return structs.replace(plan, id=run_id, seed=seed, parent=parent)
@@ -189,9 +185,9 @@ def _budget(request: Request, data: TaskData) -> tuple[str, Budget]:
         name = request.budget or (
             "quick" if choose_device(request.device).type == "cpu" else "full"
         )
-        budget = BUDGETS[name]
-    given = {field: getattr(request, field) for field in Budget.__struct_fields__}
-    return name, structs.replace(budget, **{k: v for k, v in given.items() if v is not None})
+        budget = OBJECTIVES[data.objective].budgets[name]
+    given = {field: getattr(request, field) for field in Budget._fields}
+    return name, budget._replace(**{k: v for k, v in given.items() if v is not None})
 
 
 def _labels_seen(init: str | None, parent: Plan | None, data: TaskData) -> str:

@@ -10,6 +10,7 @@ from msgspec import structs
 from da3d_bench.data.clouds import CloudSet, Splits, TaskData
 from da3d_bench.data.splits import split
 from da3d_bench.plugin.combined import load_method
+from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.results.record import Provenance, Record, TaskInfo
 from da3d_bench.training.plan import Plan
 from da3d_bench.wording import counted
@@ -44,7 +45,8 @@ def base_record(plan: Plan, data: TaskData, splits: Splits) -> Record:
             development=data.development,
             protocol=protocol.name if protocol else None,
             arguments=data.arguments,
-            metric=data.protocol.metric if data.protocol else "balanced_accuracy",
+            metric=data.protocol.metric if data.protocol else OBJECTIVES[data.objective].metric,
+            objective=data.objective,
         ),
         reads_target_labels=method.reads_target_labels or bool(plan.labels_seen),
         uses_plant_ids=any(load_method(each.method).uses_plant_ids for each in plan.ancestry),
@@ -93,7 +95,7 @@ def _plan_notes(plan: Plan, data: TaskData) -> Iterator[str]:
 
 def _coverage_notes(plan: Plan, splits: Splits) -> list[str]:
     config = plan.config
-    sizes = np.bincount(splits.source_train_labels)
+    sizes = np.bincount(splits.source_train_labels.clip(min=0))
     balanced = config.training["balance_classes"]
     source = sizes.max() * np.count_nonzero(sizes) if balanced else sizes.sum()
     needed = -(-max(int(source), len(splits.target_train)) // config.batch_size)

@@ -10,6 +10,8 @@ from da3d_bench.training.evaluation import Evaluation
 def reference_scores(
     data: TaskData, splits: Splits, evaluation: Evaluation
 ) -> dict[str, dict[str, Scores | None]]:
+    if data.source.point_labels is not None:
+        return {}
     labels = splits.source_train_labels
     source, target = data.source.box_features[splits.source_train], data.target.box_features
     predictions = {

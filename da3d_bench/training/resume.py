@@ -10,7 +10,8 @@ from torch import Tensor
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.weights import read_tensors, write_tensors
 from da3d_bench.results.record import EVALUATED_SPLITS
-from da3d_bench.training.evaluation import Answers, Snapshot
+from da3d_bench.training.evaluated_split import Answers
+from da3d_bench.training.evaluation import Snapshot
 from da3d_bench.training.loop import Trainer
 from da3d_bench.training.selection import Best
 

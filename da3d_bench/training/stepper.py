@@ -37,6 +37,8 @@ class Stepper:
 
     def _update(self, batch: Batch) -> None:
         terms = self.method.step(batch, self.optimizers)
+        with torch.no_grad():
+            self.method.after_step(batch)
         if self._sums is None:
             self._names = list(terms)
             self._sums = torch.zeros(len(terms), device=batch.progress.device)
@@ -90,7 +92,7 @@ class GraphedStepper(Stepper):
             torch.cuda.current_stream().wait_stream(self._stream)
             return
         if self._graph is None:
-            inputs = Batch(*(tensor.clone() for tensor in vars(batch).values()))
+            inputs = Batch(**{name: tensor.clone() for name, tensor in vars(batch).items()})
             self._graph = (torch.cuda.CUDAGraph(), inputs)
             with torch.cuda.graph(self._graph[0], stream=self._stream):
                 super()._update(inputs)
@@ -102,5 +104,5 @@ class GraphedStepper(Stepper):
 
 def make_stepper(method: Method, device: torch.device) -> Stepper:
     # A subclass may add what a graph cannot hold, so the promise is not inherited.
-    promised = (vars(type(part)).get("capturable") for part in (method, method.network.backbone))
+    promised = (vars(type(part)).get("capturable") for part in (method, method.network.encoder))
     return GraphedStepper(method) if device.type == "cuda" and all(promised) else Stepper(method)

@@ -11,8 +11,8 @@ import click
 import pytest
 
 from da3d_bench.cli.main import main
+from da3d_bench.plugin.objective import OBJECTIVES, Budget
 from da3d_bench.plugin.registry import registry
-from da3d_bench.training.plan import BUDGETS, Budget
 from da3d_plugins.datasets.generated import SimulatedSource, SimulatedTarget
 from tests.datasets.archives import as_npy, crops3d_ply, plant, write_folder, write_main_task
 
@@ -59,8 +59,8 @@ def folder(tmp_path_factory):
 def follow(cli, folder, monkeypatch):
     """Runs a command as written, but briefly and in this process, after the pages' first run."""
     monkeypatch.chdir(folder)
-    for name in BUDGETS:
-        monkeypatch.setitem(BUDGETS, name, Budget(points=64, steps=30, batch_size=4))
+    for budgets, name in ((o.budgets, name) for o in OBJECTIVES.values() for name in o.budgets):
+        monkeypatch.setitem(budgets, name, Budget(points=64, steps=30, batch_size=4))
 
     def run(arguments):
         result = cli(*arguments, *BRIEFLY.get(arguments[0], "").split())

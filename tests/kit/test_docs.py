@@ -14,8 +14,8 @@ import pytest
 
 from da3d_bench import load_results
 from da3d_bench.kit.catalogue import catalogue
+from da3d_bench.plugin.objective import OBJECTIVES, Budget
 from da3d_bench.plugin.registry import KINDS, registry
-from da3d_bench.training.plan import BUDGETS, Budget
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
@@ -25,8 +25,8 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re
 def follow(cli, install, tmp_path, monkeypatch):
     """As written, but with a tiny budget, in this process, and with pip kept offline."""
     monkeypatch.chdir(tmp_path)
-    for name in BUDGETS:
-        monkeypatch.setitem(BUDGETS, name, Budget(points=64, steps=2, batch_size=4))
+    for budgets, name in ((o.budgets, name) for o in OBJECTIVES.values() for name in o.budgets):
+        monkeypatch.setitem(budgets, name, Budget(points=64, steps=2, batch_size=4))
 
     def command(program, *arguments):
         if program == "da3d-bench":

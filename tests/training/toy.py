@@ -49,6 +49,30 @@ def toy_task(**changes):
     return replace(TaskData("toy", "Rods and discs", ("rod", "disc"), source, target), **changes)
 
 
+def toy_organs(name, plants, height=1.0):
+    """Upright stems, each under a level blade, with a few points that do not count."""
+    random = np.random.default_rng(len(name))
+    clouds, labels = [], []
+    for scan in range(2 * plants):
+        stem = random.uniform(-1, 1, (40, 3)) * (0.02, 0.02, 0.5 * height)
+        blade = random.uniform(-1, 1, (90 + scan, 3)) * (0.6, 0.3, 0.01) + (0, 0, 0.55 * height)
+        order = random.permutation(len(stem) + len(blade))
+        clouds.append(np.vstack([stem, blade])[order])
+        labels.append(np.repeat([0, -1, 1], [40, 5, len(blade) - 5])[order])
+    return replace(
+        toy_clouds(name, (plants,)),
+        points=np.concatenate(clouds).astype(np.float32),
+        offsets=np.cumsum([0, *map(len, clouds)]),
+        point_labels=np.concatenate(labels).astype(np.int16),
+    )
+
+
+def toy_organ_task(**changes):
+    source, target = toy_organs("lab", 10), toy_organs("field", 6, height=0.7)
+    task = TaskData("toy_organs", "Stems and blades", ("stem", "leaf"), source, target)
+    return replace(task, objective="segmentation", **changes)
+
+
 def toy_plan(method="source_only", data=None, **changes):
     options = {"width": 0.125} if changes.get("backbone", "pointnet") == "pointnet" else {}
     arguments = {

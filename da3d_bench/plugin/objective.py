@@ -1,0 +1,103 @@
+"""What a network is trained to answer: one label for each cloud, or one for each point.
+
+Either way its outputs are rows, so one loop and most losses serve both.
+"""
+
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from da3d_bench.plugin.backbone import Backbone, Network, PointRows
+from da3d_bench.plugin.recipe import Recipe
+
+IGNORED = -1
+"""The label of a row that counts in no loss and no score."""
+
+
+class Budget(NamedTuple):
+    points: int
+    steps: int
+    batch_size: int
+    """Clouds from each domain."""
+
+
+class Objective:
+    name: ClassVar[str]
+    per_point: ClassVar[bool]
+    """Whether a cloud of N points gives N rows, and not one."""
+    metric: ClassVar[str]
+    """The score that ranks."""
+    budgets: ClassVar[Mapping[str, Budget]]
+    recipe: ClassVar[Mapping[str, object]] = {}
+    """The training options whose defaults differ from those of `Recipe`."""
+
+    def skip_reason(self, backbone: type[Backbone]) -> str | None:
+        return None
+
+    def network(self, backbone: Backbone, outputs: int) -> Network:
+        raise NotImplementedError
+
+    def loss(self, logits: Tensor, labels: Tensor, clouds: int, recipe: Recipe) -> Tensor:
+        """Of the rows of so many labelled clouds."""
+        raise NotImplementedError
+
+
+class Classification(Objective):
+    name, per_point, metric = "classification", False, "balanced_accuracy"
+    budgets: ClassVar = {"quick": Budget(256, 300, 16), "full": Budget(1024, 2000, 32)}
+
+    def network(self, backbone: Backbone, outputs: int) -> Network:
+        return Network(backbone, outputs)
+
+    def loss(self, logits: Tensor, labels: Tensor, clouds: int, recipe: Recipe) -> Tensor:
+        return F.cross_entropy(logits, labels, label_smoothing=recipe.label_smoothing)
+
+
+class Segmentation(Objective):
+    name, per_point, metric = "segmentation", True, "miou"
+    budgets: ClassVar = {"quick": Budget(512, 300, 8), "full": Budget(2048, 2000, 16)}
+    recipe: ClassVar = {
+        "lr": 5e-3,
+        "label_smoothing": 0.0,
+        "noise": 0.003,
+        "stretch": 0.5,
+        "balance_classes": False,
+        "joint_pass": False,
+        "target_statistics": True,
+    }
+
+    def skip_reason(self, backbone: type[Backbone]) -> str | None:
+        hooks = ("decode", "forward_points")
+        if any(getattr(backbone, hook) is not getattr(Backbone, hook) for hook in hooks):
+            return None
+        return "the backbone cannot segment, since it has neither `decode` nor `forward_points`"
+
+    def network(self, backbone: Backbone, outputs: int) -> Network:
+        return Network(PointRows(backbone), outputs)
+
+    def loss(self, logits: Tensor, labels: Tensor, clouds: int, recipe: Recipe) -> Tensor:
+        """Cross-entropy, plus one less a soft IoU of each class in each cloud.
+
+        Without the second term, a thin stem would count for as little as its share of the points.
+        """
+        counts = labels != IGNORED
+        each = F.cross_entropy(
+            logits,
+            labels,
+            ignore_index=IGNORED,
+            reduction="none",
+            label_smoothing=recipe.label_smoothing,
+        )
+        true = F.one_hot(labels.clamp(min=0), logits.shape[1]) * counts[:, None]
+        true, given = (
+            x.view(clouds, -1, x.shape[1]) for x in (true, logits.softmax(1) * counts[:, None])
+        )
+        both = (true * given).sum(1)
+        overlap = (both + 1) / ((true + given).sum(1) - both + 1)
+        return each.sum() / counts.sum().clamp(min=1) + 1 - overlap.mean()
+
+
+CLASSIFICATION, SEGMENTATION = Classification(), Segmentation()
+OBJECTIVES = {objective.name: objective for objective in (CLASSIFICATION, SEGMENTATION)}
