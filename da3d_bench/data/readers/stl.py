@@ -38,7 +38,7 @@ def read(source: Source) -> RawScan:
 
 
 def _text_corners(lines: Lines) -> np.ndarray:
-    from da3d_bench.data.readers.rows import Dialect, Table
+    from da3d_bench.data.readers.rows import Dialect, RowParser
 
     parts, count, ending = [np.empty((0, 3))], 0, b""
     while True:
@@ -49,7 +49,7 @@ def _text_corners(lines: Lines) -> np.ndarray:
         # Other lines are emptied, not removed, so that messages give the right line.
         if (rows := _OTHER_LINES.sub(b"", block)).strip():
             dialect = Dialect(" ", "," if b"," in rows else ".")
-            parts.append(Table(dialect, 4, [1, 2, 3]).parse(rows, first_line))
+            parts.append(RowParser(dialect, 4, [1, 2, 3]).parse(rows, first_line))
             check_count(count := count + len(parts[-1]))
     if count % 3 or not re.match(rb"\s*end ?solid", ending, re.I):
         raise damaged("it does not end with whole triangles and `endsolid`, so it is cut short")
