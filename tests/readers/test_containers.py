@@ -1,7 +1,11 @@
 """PCD, LAS, E57 and arrays, written by their own libraries."""
 
+import ast
 import io
 import struct
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import laspy
@@ -150,3 +154,19 @@ def test_hdf5_gives_only_points_that_the_file_holds(way, tmp_path):
             file.create_dataset("points", (10**8, 3), "f8", chunks="chunks" in way or None)
     with pytest.raises(Da3dError, match=r"of its own|ends before"):
         read_cloud(tmp_path / "a.h5")
+
+
+def test_no_two_threads_parse_an_npy_header_at_once(monkeypatch):
+    parse, alone = ast.literal_eval, threading.Lock()
+
+    def fragile(text):
+        assert alone.acquire(blocking=False)
+        time.sleep(0.002)
+        alone.release()
+        return parse(text)
+
+    monkeypatch.setattr(ast, "literal_eval", fragile)
+    np.save(stream := io.BytesIO(), np.asfortranarray(points := np.arange(30.0).reshape(10, 3)))
+    with ThreadPoolExecutor(4) as pool:
+        scans = pool.map(lambda _: scan_from(stream.getvalue(), "a.npy"), range(12))
+        assert all((scan.points == points).all() for scan in scans)

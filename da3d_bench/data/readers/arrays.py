@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ _LIKELY = re.compile(
 _UNLIKELY = re.compile(
     r"normal|colou?r|rgb|face|triangle|label|feat|pose|transform|matrix|rotation|trinsic|box", re.I
 )
+# numpy parses a header with `ast`, which in Python 3.11 and 3.12 can fail in two threads at once.
+_PARSING_HEADER = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -106,13 +109,16 @@ def _npy(open_stream: Callable[[], IO[bytes]], size: int) -> _Array:
     stream, npy = open_stream(), np.lib.format
     is_first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-    shape, _, kind = read_header(stream)
-    if not kind.hasobject and math.prod(shape) * kind.itemsize > size - stream.tell():
+    with _PARSING_HEADER:
+        shape, by_column, kind = read_header(stream)
+    start, length = stream.tell(), math.prod(shape) * kind.itemsize
+    if not kind.hasobject and length > size - start:
         raise cut_short(max(shape, default=1))
 
     def load() -> np.ndarray:
-        stream.seek(0)
-        return npy.read_array(stream, allow_pickle=False)
+        stream.seek(start)
+        values = np.frombuffer(bytearray(stream.read(length)), kind)
+        return values.reshape(shape, order="F" if by_column else "C")
 
     return _Array(shape, kind, load)
 
