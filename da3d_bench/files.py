@@ -76,5 +76,5 @@ def _reserve(path: Path) -> None:
 
 def _taken(path: Path, why: str) -> Da3dError:
     return Da3dError(
-        f"{path} {why}, so it is left alone. Choose another name, or replace it with --force."
+        f"{path} {why}, so it is left alone. Give --force to replace it, or write elsewhere."
     )

@@ -43,7 +43,7 @@ def test_every_command_has_real_options_and_names(page):
         command = main
         while isinstance(command, click.Group):
             command = command.get_command(click.Context(command), arguments.pop(0))
-        command.make_parser(click.Context(command)).parse_args(list(arguments))
+        command.make_context("", list(arguments))
         for flag, value in itertools.pairwise(arguments):
             if flag in ("--method", "--backbone", "--task"):
                 assert set(value.split("+")) <= set(registry().names(flag[2:])), value

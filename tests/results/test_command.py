@@ -51,7 +51,7 @@ def test_somebody_elses_file_is_never_replaced(tmp_path, cli, name):
     (tmp_path / name).write_text("My notes")
     result = cli("leaderboard", tmp_path)
     assert result.exit_code == 1
-    assert "--out" in result.stderr
+    assert "--force" in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir() if path.is_file()] == ["My notes"]
     assert cli("leaderboard", tmp_path, "--force").exit_code == 0
     assert [cli("leaderboard", tmp_path).exit_code for _ in range(2)] == [0, 0]

@@ -6,6 +6,7 @@ from rich.console import Console
 
 from da3d_bench.cli import sweep_view
 from da3d_bench.training import execute
+from tests.arguments import overridden
 from tests.sweeps.helpers import TOY_ARGUMENTS, scan_folders
 
 SELECTOR = """
@@ -22,7 +23,7 @@ def register_selectors(register):
 def command(cli, plugins, control, tmp_path):
     common = ["--out", tmp_path / "runs", "--jobs", 0]
     return lambda *more, task=TOY_ARGUMENTS[:2]: cli(
-        "sweep", *task, *TOY_ARGUMENTS[2:], *common, *more
+        "sweep", *overridden([*task, *TOY_ARGUMENTS[2:], *common], more)
     )
 
 

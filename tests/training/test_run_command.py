@@ -5,6 +5,7 @@ from zipfile import ZipFile
 import pytest
 
 import da3d_bench
+from tests.arguments import overridden
 from tests.datasets.archives import write_main_task
 from tests.training.toy import toy_plan
 
@@ -66,7 +67,7 @@ def test_json_is_the_record_and_the_python_api_agrees(cli, tmp_path):
     ],
 )
 def test_bad_input_gets_its_cause_and_no_result(cli, tmp_path, arguments, message):
-    result = cli(*PAPER, *TINY, "--out", tmp_path, "--json", *arguments)
+    result = cli(*overridden([*PAPER, *TINY, "--out", tmp_path, "--json"], arguments))
     assert result.exit_code != 0
     assert message in result.stderr
     assert not result.stdout
