@@ -29,7 +29,7 @@ def test_a_covered_leaf_shows_only_from_the_side():
     plant = Surface([level_blade(100), level_blade(0, length=80)])
 
     def lower_share(elevations):
-        points = Sensor(3, elevations, noise=0).scan(plant, None, 2000, default_rng(0))
+        points, _ = Sensor(3, elevations, noise=0).scan(plant, None, 2000, default_rng(0))
         return np.mean(points[:, 2] < 50)
 
     assert lower_share((0.7, 0.7)) == pytest.approx(0.64 / 1.64, abs=0.03)
@@ -39,12 +39,12 @@ def test_a_covered_leaf_shows_only_from_the_side():
 def test_noise_lies_along_the_line_of_sight():
     plant = Surface([level_blade(0)])
     clean, noisy = (
-        Sensor(1, ABOVE, noise).scan(plant, None, 2000, default_rng(0)) for noise in (0, 0.02)
+        Sensor(1, ABOVE, noise).scan(plant, None, 2000, default_rng(0))[0] for noise in (0, 0.02)
     )
     assert (noisy - clean).std(axis=0) == pytest.approx([0, 0, 2], abs=0.12)
 
 
 def test_soil_never_drowns_a_seedling():
     plant = Surface([level_blade(30, length=10)])
-    points = Sensor(3, (0.7, 0.7), 0).scan(plant, Ground(60), 2000, default_rng(0))
+    points, _ = Sensor(3, (0.7, 0.7), 0).scan(plant, Ground(60), 2000, default_rng(0))
     assert np.mean(points[:, 2] > 20) == pytest.approx(0.15, abs=0.03)

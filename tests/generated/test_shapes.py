@@ -19,7 +19,7 @@ days = st.integers(1, 40)
 
 
 def points_of(*organs):
-    return Surface(organs).sample(20_000, default_rng(0))
+    return Surface(organs).sample(20_000, default_rng(0))[0]
 
 
 def outlined(organs, outline):

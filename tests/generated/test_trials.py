@@ -68,16 +68,6 @@ def test_identity_changes_exactly_when_the_points_do(change):
     assert (before.identity == after.identity) == unchanged
 
 
-def test_identity_covers_the_generator_code(monkeypatch, tmp_path):
-    monkeypatch.setattr(trials, "__file__", str(tmp_path / "trials.py"))
-    monkeypatch.setattr(trials, "_code_digest", trials._code_digest.__wrapped__)
-    identities = set()
-    for code in ("DAYS = 1", "DAYS = 2"):
-        (tmp_path / "maize.py").write_text(code)
-        identities.add(listed(SimulatedClean, plants=1)[0].identity)
-    assert len(identities) == 2
-
-
 @pytest.mark.parametrize("trial", TRIALS)
 @pytest.mark.parametrize("points", [64, 20_000])
 def test_the_smallest_trial_has_both_species(trial, points):

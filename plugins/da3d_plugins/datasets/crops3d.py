@@ -8,11 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from da3d_bench import Da3dError
 from da3d_bench.data.archives import Archive, ArchivedDataset
 from da3d_bench.data.listed_files import ListedFile, identity_of
-from da3d_bench.plugin import Scan, option
+from da3d_bench.plugin import LabelledPoints, Scan, option
 from da3d_bench.wording import some_of
+from da3d_plugins.datasets.organ_labels import (
+    GROUND,
+    LEAF,
+    ORGANS_WITH_GROUND,
+    PLANT_ORGANS,
+    STEM,
+    LabelLayout,
+)
 
 SCANS = {
     "cabbage": 196,
@@ -30,8 +37,15 @@ PLANT_PREFIXES = {
     "tomato": r"\d+-\d+_",
     "cabbage": r"(?:mvs|sl)_[^_]+_",
 }
-ORGAN_COLUMN = "scalar_sf"
 MAIZE_SOIL_AND_POT = (0, 5)
+# These values come from a third party's notes. They are not in the order of the dataset's paper.
+LABELS = {
+    "maize": LabelLayout(
+        "scalar_sf",
+        {**dict.fromkeys(MAIZE_SOIL_AND_POT, GROUND), 1: STEM, 2: LEAF, 3: "other", 4: "other"},
+    ),
+    "tomato": LabelLayout("scalar_sf", {0: STEM, 1: LEAF, 2: "other"}),
+}
 
 
 class Crops3D(ArchivedDataset):
@@ -54,16 +68,20 @@ class Crops3D(ArchivedDataset):
 
     soil: bool = option(True, "Keep the soil and pot of maize, which its organ labels mark.")
 
+    def __init__(self, **options: object) -> None:
+        super().__init__(**options)
+        self.organs = ORGANS_WITH_GROUND if self.soil else PLANT_ORGANS
+
     def scans(self, data_dir: Path) -> Iterator[Scan]:
         for file, name in self.archive.find(data_dir):
             crop = name["crop"].lower()
-            is_cut = crop == "maize" and not self.soil
             yield Scan(
                 file.name,
-                partial(_without_soil, file) if is_cut else file.points,
+                partial(self._read, file, crop),
                 label=crop,
                 plant=f"{crop}_{_plant(crop, name['stem']) or name['stem']}",
                 identity=identity_of([file]),
+                read_labelled=partial(self._read_labelled, file, crop) if crop in LABELS else None,
             )
 
     def is_complete(self, scans: Sequence[Scan]) -> bool:
@@ -76,16 +94,23 @@ class Crops3D(ArchivedDataset):
         if odd := [s.name for s in scans if not _plant(str(s.label), Path(s.name).stem)]:
             yield f"The names {some_of(odd)} give no plant, so each counts as a plant of its own."
 
+    def _read(self, file: ListedFile, crop: str) -> np.ndarray:
+        return _without_soil(file)[0] if self._is_cut(crop) else file.points()
+
+    def _read_labelled(self, file: ListedFile, crop: str) -> LabelledPoints:
+        points, values = _without_soil(file) if self._is_cut(crop) else LABELS[crop].columns(file)
+        return LABELS[crop].labelled(points, values, self.organs)
+
+    def _is_cut(self, crop: str) -> bool:
+        return crop == "maize" and not self.soil
+
 
 def _plant(crop: str, stem: str) -> str | None:
     prefix = re.match(PLANT_PREFIXES.get(crop, ""), stem)
     return stem[prefix.end() :] if prefix else None
 
 
-def _without_soil(file: ListedFile) -> np.ndarray:
-    scan = file.scan([ORGAN_COLUMN])
-    if ORGAN_COLUMN not in scan.columns:
-        raise Da3dError(
-            f"It has no organ labels ({ORGAN_COLUMN}) to mark the soil. Use the official archive."
-        )
-    return scan.points[~np.isin(scan.columns[ORGAN_COLUMN], MAIZE_SOIL_AND_POT)]
+def _without_soil(maize: ListedFile) -> tuple[np.ndarray, np.ndarray]:
+    points, values = LABELS["maize"].columns(maize)
+    on_plant = ~np.isin(values, MAIZE_SOIL_AND_POT)
+    return points[on_plant], values[on_plant]

@@ -7,6 +7,7 @@ from pathlib import Path
 from da3d_bench.data.archives import ArchivedDataset
 from da3d_bench.plugin import Scan
 from da3d_bench.plugin.dataset import Progress
+from da3d_plugins.datasets.organ_labels import PLANT_ORGANS
 from da3d_plugins.datasets.syau_maize import SyauMaize
 from da3d_plugins.datasets.trackplant3d import Plant3D
 
@@ -15,6 +16,7 @@ class Lab(ArchivedDataset):
     """The maize of `syau_maize` and the tomato of `plant3d`."""
 
     published_scans = 260
+    organs = PLANT_ORGANS
     licence = f"maize: {SyauMaize.licence}; tomato: {Plant3D.licence}"
     citation = f"Maize: {SyauMaize.citation} Tomato: {Plant3D.citation}"
 

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -11,7 +11,14 @@ import numpy as np
 
 from da3d_bench.data.archives import Archive, ArchivedDataset
 from da3d_bench.data.listed_files import ListedFile, identity_of
-from da3d_bench.plugin import Scan, option
+from da3d_bench.plugin import LabelledPoints, Scan, option
+from da3d_plugins.datasets.organ_labels import (
+    GROUND,
+    ORGANS_WITH_GROUND,
+    PLANT_ORGANS,
+    STEM,
+    LabelLayout,
+)
 
 REPOSITORY = "TrackPlant3D-3D-organ-growth-tracking-framework-for-organ-level-dynamic-phenotyping"
 COMMIT = "3c04919dc86d75acd1a3159a1e1f74893e0bc5e4"
@@ -20,8 +27,8 @@ CREDIT = "As sampled by Li, Liu, Xu and Jin, Comput. Electron. Agric. 226:109435
 # Five scans appear under both names, sampled anew and six days apart.
 SAME_PLANT = {"tomato1_drought_plant1": "tomato1_control2_plant2"}
 
-ORGAN_COLUMN = 3
-STEM = 0
+STEM_VALUE = 0
+LABELS = LabelLayout(3, {STEM_VALUE: STEM}, leaf_values=range(1, 256))
 SOIL_RADIUS = 60.0
 SOIL_ROUGHNESS = 2.0
 SOIL_SHARES = (0.3, 0.8)
@@ -40,6 +47,7 @@ class TrackPlant3D(ArchivedDataset):
         size=106_000_000,
         members_sha256="5b69be4ea74ea01aaeb6c414a0a0999ffe691073deec9dde3d47cf7de4934dee",
     )
+    organs: Sequence[str] = PLANT_ORGANS
     origins: ClassVar[tuple[str, ...]]
     """The values of the species field of a file's name that belong to this dataset."""
 
@@ -57,10 +65,14 @@ class TrackPlant3D(ArchivedDataset):
                         "condition": name["condition"],
                         "number": int(name["number"]),
                     },
+                    read_labelled=partial(self.read_labelled, file),
                 )
 
     def read(self, file: ListedFile) -> np.ndarray:
         return file.points()
+
+    def read_labelled(self, file: ListedFile) -> LabelledPoints:
+        return LABELS.read(file, self.organs)
 
 
 class Pheno4DMini(TrackPlant3D):
@@ -82,14 +94,28 @@ class Plant3D(TrackPlant3D):
 
     soil: bool = option(False, "Stand each plant in a disc of simulated soil.")
 
+    def __init__(self, **options: object) -> None:
+        super().__init__(**options)
+        self.organs = ORGANS_WITH_GROUND if self.soil else PLANT_ORGANS
+
     def read(self, file: ListedFile) -> np.ndarray:
-        return _in_soil(file) if self.soil else file.points()
+        return _in_soil(file)[0] if self.soil else file.points()
+
+    def read_labelled(self, file: ListedFile) -> LabelledPoints:
+        if not self.soil:
+            return super().read_labelled(file)
+        points, values = _in_soil(file)
+        plant = LABELS.labelled(points[: len(values)], values, self.organs)
+        disc = (0, len(points) - len(values))
+        organs = np.pad(plant.organs, disc, constant_values=self.organs.index(GROUND))
+        return LabelledPoints(points, organs, np.pad(values.astype(np.int64), disc))
 
 
-def _in_soil(file: ListedFile) -> np.ndarray:
-    scan = file.scan([ORGAN_COLUMN])
+def _in_soil(file: ListedFile) -> tuple[np.ndarray, np.ndarray]:
+    """The plant's points followed by the soil's, and the label values of the plant's."""
+    plant, values = LABELS.columns(file)
     # Leaves may hang below the stem's base.
-    plant, stem = scan.points, scan.points[scan.columns[ORGAN_COLUMN] == STEM]
+    stem = plant[values == STEM_VALUE]
     random = np.random.default_rng(zlib.crc32(file.name.encode()))
     share = random.uniform(*SOIL_SHARES)
     count = round(len(plant) * share / (1 - share))
@@ -97,4 +123,4 @@ def _in_soil(file: ListedFile) -> np.ndarray:
     angles = random.uniform(0, 2 * np.pi, count)
     heights = random.normal(0, SOIL_ROUGHNESS, count)
     disc = np.column_stack([radii * np.cos(angles), heights, radii * np.sin(angles)])
-    return np.concatenate([plant, stem[stem[:, 1].argmin()] + disc])
+    return np.concatenate([plant, stem[stem[:, 1].argmin()] + disc]), values

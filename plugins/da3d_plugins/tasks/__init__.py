@@ -20,6 +20,16 @@ PLANT_TASKS = {
     "plant3d_noisy": "plant3d_stress with 30% of the source's training labels wrong.",
     "plant3d_dev": "Control plants → high light and drought. For development only.",
 }
+ORGAN_TASKS = {
+    "crops3d_pheno4d_organs": "Ground, stem and leaf: Crops3D → Pheno4D, maize and tomato.",
+    "organs_tomato_maize": "Stem and leaf: tomato seedlings → 75 maize plants.",
+    "organs_pheno4d_maize": "Stem and leaf: six Pheno4D plants → 75 maize plants.",
+    "organs_maize_tomato": "Stem and leaf: maize → 17 tomato plants.",
+    "organs_sim_maize": "Stem and leaf: generated plants → 75 real maize plants.",
+    "organs_dev_sorghum": "Stem and leaf: tomato → sorghum. For development only.",
+    "organs_dev_tobacco": "Stem and leaf: maize → tobacco. For development only.",
+    "organs_simulated": "Ground, stem and leaf of generated plants. For development; no download.",
+}
 POINTDA_DOMAINS = {"m": "ModelNet", "s": "ShapeNet", "r": "ScanNet"}
 
 
@@ -27,6 +37,8 @@ POINTDA_DOMAINS = {"m": "ModelNet", "s": "ShapeNet", "r": "ScanNet"}
 def register_tasks(register: Register) -> None:
     for name, summary in PLANT_TASKS.items():
         register(name, summary, f"{__name__}.plants:{name}")
+    for name, summary in ORGAN_TASKS.items():
+        register(name, summary, f"{__name__}.organs:{name}")
     for source, target in permutations(POINTDA_DOMAINS, 2):
         register(
             f"pointda_{source}2{target}",

@@ -8,6 +8,7 @@ from da3d_plugins.datasets.generated.ground import Ground
 from da3d_plugins.datasets.generated.organs import direction
 from da3d_plugins.datasets.generated.surface import Surface
 
+ON_GROUND = -1
 OVERSAMPLING = 1.6
 MOST_GROUND = 0.85
 """An operator dwells on a seedling, so that the ground takes at most this share of the points."""
@@ -26,14 +27,16 @@ class Sensor:
 
     def scan(
         self, plant: Surface, ground: Ground | None, count: int, random: np.random.Generator
-    ) -> np.ndarray:
-        """Up to `count` points in random order: fewer where much is hidden."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `count` points in random order, fewer where much is hidden, and the part that
+        each was measured on: a blade's number from 1, 0 for a stalk, or `ON_GROUND`."""
         candidates = round(OVERSAMPLING * count)
         share = min(ground.area / (ground.area + plant.area), MOST_GROUND) if ground else 0
         on_plant = round(candidates * (1 - share))
-        points = plant.sample(on_plant, random)
+        points, parts = plant.sample(on_plant, random)
         if ground:
             points = np.concatenate([points, ground.sample(candidates - on_plant, random)])
+            parts = np.concatenate([parts, np.full(candidates - on_plant, ON_GROUND)])
         azimuths = 2 * np.pi * (random.random() + np.arange(self.views) / self.views)
         towards = direction(azimuths, np.resize(self.elevations, self.views))
         spacing = np.sqrt(plant.area / on_plant)
@@ -42,7 +45,7 @@ class Sensor:
         view = (seen[:, kept] + random.random((self.views, len(kept)))).argmax(axis=0)
         noise = self.noise * np.ptp(points, axis=0).max()
         spread = noise * np.where(random.random(len(kept)) < self.strays, 6, 1)
-        return points[kept] + towards[view] * random.normal(0, spread)[:, None]
+        return points[kept] + towards[view] * random.normal(0, spread)[:, None], parts[kept]
 
 
 def visible(points: np.ndarray, towards: np.ndarray, pixel: float) -> np.ndarray:

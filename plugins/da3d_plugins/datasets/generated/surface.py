@@ -39,13 +39,14 @@ class Surface:
         self._sideways = direction(azimuths + np.pi / 2, np.zeros_like(azimuths))
         self._normals = direction(azimuths, elevations + np.pi / 2)
         self._is_stalk = outlines == Outline.STALK
+        self._leaf_numbers = np.where(self._is_stalk, 0, np.cumsum(~self._is_stalk))
         self._widths = _PROFILES[outlines] * self._fields["width"][:, None]
         girths = self._widths * np.where(self._is_stalk, np.pi, 1)[:, None]
         self._strip_areas = (girths[:, 1:] + girths[:, :-1]) / 2 * lengths / STRIPS
         self.area = float(self._strip_areas.sum())
 
-    def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """`count` points, spread evenly by area."""
+    def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """`count` points, spread evenly by area, and each one's blade from 1, or 0 on a stalk."""
         drawn = random.multinomial(count, self._strip_areas.ravel() / self.area)
         organ, strip = np.divmod(np.repeat(np.arange(drawn.size), drawn), STRIPS)
         within = random.random(count)
@@ -53,12 +54,13 @@ class Surface:
         width = self._widths[organ, strip] * (1 - within) + self._widths[organ, strip + 1] * within
         offset = width / 2 * self._section(organ, along, random.uniform(-1, 1, count))
         segment = strip * SEGMENTS // STRIPS
-        return (
+        points = (
             self._joints[organ, segment]
             + self._steps[organ, segment] * (along * SEGMENTS - segment)[:, None]
             + self._sideways[organ, segment] * offset.real[:, None]
             + self._normals[organ, segment] * offset.imag[:, None]
         )
+        return points, self._leaf_numbers[organ]
 
     def _section(self, organ: np.ndarray, along: np.ndarray, across: np.ndarray) -> np.ndarray:
         """Offsets from the midline in half widths: the real part sideways, the imaginary up."""

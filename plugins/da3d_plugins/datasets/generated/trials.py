@@ -1,21 +1,27 @@
 """The datasets: which plants are grown, in what, and when and how they are scanned."""
 
-import hashlib
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
-from da3d_bench.plugin import Dataset, Scan, option
+from da3d_bench.plugin import Dataset, LabelledPoints, Scan, option
 from da3d_plugins.datasets.generated.ground import Ground
 from da3d_plugins.datasets.generated.maize import maize
-from da3d_plugins.datasets.generated.sensors import ARM_LASER, FIELD_LASER, PHOTOGRAMMETRY, Sensor
+from da3d_plugins.datasets.generated.sensors import (
+    ARM_LASER,
+    FIELD_LASER,
+    ON_GROUND,
+    PHOTOGRAMMETRY,
+    Sensor,
+)
 from da3d_plugins.datasets.generated.surface import Surface
 from da3d_plugins.datasets.generated.tomato import tomato
+from da3d_plugins.datasets.organ_labels import GROUND, LEAF, ORGANS_WITH_GROUND, PLANT_ORGANS, STEM
 
 SPECIES = {"maize": maize, "tomato": tomato}
 # Shape changes fastest in the first days, so they are visited most often.
@@ -59,6 +65,11 @@ class Trial(Dataset):
     points: int = option(2048, "The most points in a scan.", at_least=64, at_most=1_000_000)
     seed: int = option(0, "Another seed grows other plants.", at_least=0)
 
+    def __init__(self, **options: object) -> None:
+        super().__init__(**options)
+        has_ground = any(plot.in_soil for plot in self.plots.values())
+        self.organs = ORGANS_WITH_GROUND if has_ground else PLANT_ORGANS
+
     def scans(self, data_dir: Path) -> Iterator[Scan]:
         for species, plot in self.plots.items():
             visits = max(1, round(self.scans_per_plant * plot.scan_share))
@@ -74,11 +85,24 @@ class Trial(Dataset):
                         partial(self._read, species, plant, name, day),
                         label=species,
                         plant=plant,
-                        identity=f"{_code_digest()} {plot} {name} {day} {self.points} {self.seed}",
+                        identity=f"{plot} {name} {day} {self.points} {self.seed}",
                         meta={"day": day},
+                        read_labelled=partial(self._read_labelled, species, plant, name, day),
                     )
 
     def _read(self, species: str, plant: str, name: str, day: int) -> np.ndarray:
+        return self._measure(species, plant, name, day)[0]
+
+    def _read_labelled(self, species: str, plant: str, name: str, day: int) -> LabelledPoints:
+        points, parts = self._measure(species, plant, name, day)
+        organs = np.where(parts > 0, self.organs.index(LEAF), self.organs.index(STEM))
+        if GROUND in self.organs:
+            organs[parts == ON_GROUND] = self.organs.index(GROUND)
+        return LabelledPoints(points, organs, np.maximum(parts, 0))
+
+    def _measure(
+        self, species: str, plant: str, name: str, day: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         plot, random = self.plots[species], self._random(name, "scan")
         surface = Surface(SPECIES[species](day, self._random(plant, "genes")))
         sensor = plot.sensors[random.integers(len(plot.sensors))]
@@ -86,13 +110,6 @@ class Trial(Dataset):
 
     def _random(self, name: str, purpose: str) -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), *name.encode()])
-
-
-@cache
-def _code_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    code = "".join(source.read_text(encoding="utf-8") for source in sources)
-    return hashlib.sha256(code.encode()).hexdigest()
 
 
 class SimulatedSource(Trial):
