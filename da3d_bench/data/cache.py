@@ -16,6 +16,8 @@ from da3d_bench.files import cache_dir, write_atomically
 
 CACHE_FORMAT = 1
 _FACTS = ("strays", "soil_was_cut", "signature", "size")
+_TEXTS = ("content", "labelling")
+_BY_POINT = ("cloud", "organs", "leaves")
 # What rides on a point is gathered before a cloud is cached, so its indices need no room there.
 _NOT_KEPT = np.empty(0, np.int64)
 
@@ -96,9 +98,11 @@ def _encode(clouds: Mapping[str, Prepared]) -> bytes:
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as shard:
         shard["keys"] = np.array(list(clouds), "S")
-        shard["points"] = np.concatenate([entry.cloud for entry in entries])
+        for name in _BY_POINT:
+            shard[name] = np.concatenate([getattr(entry, name) for entry in entries])
         shard["ends"] = np.cumsum([len(entry.cloud) for entry in entries])
-        shard["contents"] = np.array([entry.content for entry in entries], "S")
+        for name in _TEXTS:
+            shard[name] = np.array([getattr(entry, name) for entry in entries], "S")
         for fact in _FACTS:
             shard[fact] = [getattr(entry, fact) for entry in entries]
     return buffer.getvalue()
@@ -106,13 +110,12 @@ def _encode(clouds: Mapping[str, Prepared]) -> bytes:
 
 def _decode(content: bytes, wanted: Collection[str]) -> dict[str, Prepared]:
     with h5py.File(io.BytesIO(content)) as shard:
-        clouds = np.split(shard["points"][:], shard["ends"][:-1])
-        keys, contents = (shard[name][:].astype(str).tolist() for name in ("keys", "contents"))
-        facts = {fact: shard[fact][:] for fact in _FACTS}
+        keys, ends = shard["keys"][:].astype(str).tolist(), shard["ends"][:-1]
+        columns = {name: np.split(shard[name][:], ends) for name in _BY_POINT if len(shard[name])}
+        columns |= {name: shard[name][:].astype(str).tolist() for name in _TEXTS}
+        columns |= {fact: shard[fact][:] for fact in _FACTS}
     return {
-        key: Prepared(
-            clouds[row], _NOT_KEPT, content=contents[row], **{f: facts[f][row] for f in _FACTS}
-        )
+        key: Prepared(indices=_NOT_KEPT, **{name: rows[row] for name, rows in columns.items()})
         for row, key in enumerate(keys)
         if key in wanted
     }

@@ -10,10 +10,11 @@ import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from da3d_bench.data.cache import CloudCache, digest
+from da3d_bench.data.organs import labels_digest, with_labels
 from da3d_bench.data.preparation import Prepared, prepare_scan
 from da3d_bench.data.reading import Unreadable, read_each, refuse_unreadable
 from da3d_bench.errors import Da3dError
-from da3d_bench.plugin.dataset import Checksum, Progress, Scan
+from da3d_bench.plugin.dataset import Checksum, LabelledPoints, Progress, Scan
 from da3d_bench.plugin.task import Preparation
 from da3d_bench.wording import counted
 
@@ -29,6 +30,7 @@ def prepare_cached(
     cache: CloudCache,
     name: str,
     progress: Progress,
+    labelled: bool = False,
 ) -> list[Prepared]:
     """Each scan's prepared cloud. Only those that the cache lacks are read."""
     failures: list[Unreadable] = []
@@ -47,25 +49,34 @@ def prepare_cached(
                     yield scan.name, result
                 progress(label, done, len(some))
 
-    def key_of(scan: Scan, points: np.ndarray | None = None) -> str:
+    def read(scan: Scan) -> tuple[np.ndarray, LabelledPoints | None]:
+        given = scan.read_labelled() if labelled and scan.read_labelled else None
+        return scan.read() if given is None else given.points, given
+
+    def named(scan: Scan) -> tuple[object, ...]:
+        return scan.name, scan.up, labelled and bool(scan.read_labelled)
+
+    def key_of(scan: Scan, held: tuple[np.ndarray, LabelledPoints | None] | None = None) -> str:
         identity = scan.identity
         if isinstance(identity, Checksum):
             identity = identity.compute()
         elif identity is None:
-            raw = scan.read() if points is None else points
+            raw, given = held or read(scan)
             identity = xxh3_128_hexdigest(np.asarray(raw, np.float64).tobytes())
-        return digest(scan.name, scan.up, identity)
+            identity += labels_digest(given) if given else ""
+        return digest(*named(scan), identity)
 
     def prepare_one(scan: Scan) -> Prepared:
-        points = scan.read()
+        points, given = read(scan)
         # An edit since the key was made would file the new points under the old content.
-        if key_of(scan, points) != keys[scan.name]:
+        if key_of(scan, (points, given)) != keys[scan.name]:
             raise Da3dError("It changed while it was being read.")
-        return prepare_scan(points, replace(preparation, up=scan.up), identified=True)
+        prepared = prepare_scan(points, replace(preparation, up=scan.up), identified=True)
+        return with_labels(prepared, given) if labelled else prepared
 
     known = cache.read_stamps()
     stamps = {
-        scan.name: digest(scan.name, scan.up, scan.identity.stamp)
+        scan.name: digest(*named(scan), scan.identity.stamp)
         for scan in scans
         if isinstance(scan.identity, Checksum) and scan.identity.stamp
     }

@@ -1,8 +1,9 @@
 """Prepared clouds in memory."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class CloudSet:
     licence: str = ""
     citation: str = ""
     classes: tuple[str, ...] = ()
-    """What `labels` index."""
+    """What `labels` index, or in segmentation `point_labels`."""
     blind_plants: Sequence[str] = ()
     """The plants as far as they can be told without labels, if that differs from `plants`."""
     signatures: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -58,6 +59,10 @@ class CloudSet:
     """What the user should know about how the scans were prepared."""
     point_labels: np.ndarray | None = None
     """In segmentation, each of `points`' index into the task's classes, or `UNLABELLED`."""
+    point_leaves: np.ndarray | None = None
+    """In segmentation, each of `points`' leaf, numbered from 1, or 0 where none is known."""
+    species: tuple[str, ...] = ()
+    """In segmentation, what `labels` index. Scans of no stated kind have an empty name."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -72,9 +77,29 @@ class CloudSet:
         assert self.point_labels is not None
         return self.point_labels[self.offsets[index] : self.offsets[index + 1]]
 
+    def organ_shares(self) -> dict[str, float]:
+        """The share of the labelled points that each organ has."""
+        assert self.point_labels is not None
+        counts = np.bincount(self.point_labels + 1, minlength=len(self.classes) + 1)[1:]
+        return dict(zip(self.classes, (counts / max(counts.sum(), 1)).tolist(), strict=True))
+
+    def only(self, scans: np.ndarray) -> "CloudSet":
+        """The set with just the scans at these ascending positions."""
+        sizes = np.diff(self.offsets)
+        points = np.isin(np.arange(len(self)), scans).repeat(sizes)
+        changes: dict[str, Any] = {"offsets": np.cumsum([0, *sizes[scans]])}
+        for name in ("points", "point_labels", "point_leaves"):
+            changes[name] = None if (rows := getattr(self, name)) is None else rows[points]
+        for name in ("labels", "signatures", "sizes"):
+            changes[name] = getattr(self, name)[scans]
+        for name in ("names", "plants", "blind_plants", "meta"):
+            changes[name] = [getattr(self, name)[scan] for scan in scans]
+        return replace(self, **changes)
+
     def by_class(self) -> dict[str | None, np.ndarray]:
         """The positions of each class's scans, by name; under `None` if they have no labels."""
-        names = {UNLABELLED: None, **dict(enumerate([*self.classes, "(other classes)"]))}
+        kinds = [kind or "labelled" for kind in self.species] or self.classes
+        names = {UNLABELLED: None, **dict(enumerate([*kinds, "(other classes)"]))}
         by_name = np.argsort(self.names, kind="stable")
         return {
             names[label]: by_name[self.labels[by_name] == label] for label in np.unique(self.labels)

@@ -13,6 +13,7 @@ from da3d_bench.data.cached_preparation import prepare_cached
 from da3d_bench.data.clouds import UNLABELLED, CloudSet
 from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.listed_files import ListedFile
+from da3d_bench.data.organs import distinct_names, reading_as
 from da3d_bench.data.own_scans import FolderDataset
 from da3d_bench.data.preparation import PREPARATION_VERSION, up_axis
 from da3d_bench.data.reading import PreparationNotes
@@ -26,9 +27,11 @@ from da3d_bench.wording import counted, folded, some_of
 class DomainDataset(Dataset):
     """A domain as one dataset: the scans that it keeps, of each dataset or folder that it pools."""
 
-    def __init__(self, domain: Domain, classes: Collection[str] | None = None) -> None:
+    def __init__(
+        self, domain: Domain, classes: Collection[str] | None = None, segment: bool = False
+    ) -> None:
         super().__init__()
-        self.domain = domain
+        self.domain, self.segment = domain, segment
         places = [domain.dataset] if isinstance(domain.dataset, str) else domain.dataset
         self.parts: dict[str, Dataset] = {}
         for place in dict.fromkeys(places):
@@ -45,6 +48,7 @@ class DomainDataset(Dataset):
 
     def scans(self, data_dir: Path) -> list[Scan]:
         self._listed = {name: list(part.scans(data_dir)) for name, part in self.parts.items()}
+        self.organs = distinct_names(name for part in self.parts.values() for name in part.organs)
         return [scan for name in self.parts for scan in self._kept(name)]
 
     def notes(self, scans: Sequence[Scan] = ()) -> Iterator[str]:
@@ -70,6 +74,7 @@ class DomainDataset(Dataset):
             progress,
             reader=[[part.options for part in parts], code_digest(*kinds)],
             by_content=blind and bool(self.folders),
+            organs=self.organs if self.segment else None,
         )
         notes = clouds.notes
         if given.up and (
@@ -100,6 +105,8 @@ class DomainDataset(Dataset):
                 f"{name} has classes, but also scans outside them: {some_of(unlabelled)}. "
                 "Give each its class, or move it out of the way."
             )
+        if self.segment:
+            scans = [reading_as(scan, part.organs, self.organs) for scan in scans]
         if len(self.parts) == 1:
             return scans
         own_up = None if part in self.folders else part.up
@@ -124,18 +131,20 @@ def prepare_clouds(
     *,
     reader: object = None,
     by_content: bool = False,
+    organs: Sequence[str] | None = None,
 ) -> CloudSet:
     """The scans' clouds. A label that is not among `classes` becomes the one past the last.
 
-    `reader` is whatever else the points depend on, beside the scans' identities.
+    `reader` is whatever else the points depend on, beside the scans' identities. With `organs`,
+    which the scans' point labels index, those are read too, and `classes` are the kinds of plant.
     """
     default_up = up_axis(given.up or "z")
     scans = [replace(scan, up=up_axis(scan.up or default_up)) for scan in scans]
     ups = {scan.up for scan in scans}
     preparation = replace(given, up=ups.pop() if len(ups) == 1 else default_up)
     code = code_digest(prepare_cached, ListedFile)
-    cache = CloudCache(name, reader, replace(given, up=None), code)
-    prepared = prepare_cached(scans, preparation, cache, name, progress)
+    cache = CloudCache(name, reader, replace(given, up=None), code, organs)
+    prepared = prepare_cached(scans, preparation, cache, name, progress, organs is not None)
     remarks = PreparationNotes(preparation)
     for scan, entry in zip(scans, prepared, strict=True):
         remarks.add(scan.name, entry)
@@ -150,7 +159,7 @@ def prepare_clouds(
         UNLABELLED if scan.label is None else numbers.get(folded(scan.label), len(classes))
         for scan in scans
     ]
-    return CloudSet(
+    clouds = CloudSet(
         points=np.concatenate([entry.cloud for entry in prepared]),
         offsets=np.cumsum([0, *(len(entry.cloud) for entry in prepared)]),
         names=[scan.name for scan in scans],
@@ -172,15 +181,24 @@ def prepare_clouds(
         sizes=np.array([entry.size for entry in prepared]),
         notes=(*remarks, *copies),
     )
+    if organs is None:
+        return clouds
+    species = ("",) * (UNLABELLED in labels) + tuple(classes)
+    return replace(
+        clouds,
+        labels=clouds.labels + (UNLABELLED in labels),
+        species=species,
+        classes=tuple(organs),
+        point_labels=np.concatenate([entry.organs for entry in prepared]),
+        point_leaves=np.concatenate([entry.leaves for entry in prepared]),
+        fingerprint=digest(clouds.fingerprint, organs, [entry.labelling for entry in prepared]),
+    )
 
 
 def classes_of(scans: Iterable[Scan]) -> tuple[str, ...]:
     """The labels in alphabetical order, each as it is first spelt."""
-    spellings: dict[str, str] = {}
-    for scan in scans:
-        if scan.label is not None:
-            spellings.setdefault(folded(scan.label), scan.label)
-    return tuple(spellings[key] for key in sorted(spellings))
+    labels = distinct_names(scan.label for scan in scans if scan.label is not None)
+    return tuple(sorted(labels, key=folded))
 
 
 def is_registered(dataset: str) -> bool:

@@ -11,6 +11,7 @@ from da3d_bench.data.class_folders import check_class_level
 from da3d_bench.data.clouds import CloudSet, TaskData
 from da3d_bench.data.domains import DomainDataset, classes_of
 from da3d_bench.data.duplicates import duplicate_pairs
+from da3d_bench.data.organs import absent, matched_organs, onto_organs, organs_present
 from da3d_bench.data.reading import UnreadableScansError
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Notify, Progress, Scan, no_progress
@@ -26,8 +27,8 @@ def default_task(data_dir: Path) -> tuple[str, str | None]:
     for name in names:
         task: Task = registry().load("task", name)
         datasets = map(DomainDataset, (task.source, task.target))
-        if absent := [each.name for each in datasets if not _is_present(each, data_dir)]:
-            missing = missing or absent
+        if lacking := [each.name for each in datasets if not _is_present(each, data_dir)]:
+            missing = missing or lacking
         elif name == first:
             return name, None
         else:
@@ -45,13 +46,16 @@ def load_domain(
     *,
     download: bool = False,
     warn: Notify | None = None,
+    segment: bool = False,
 ) -> CloudSet:
-    """One dataset with all of its classes. `download` and `warn` are as for `load_task`."""
-    dataset = DomainDataset(Domain(domain) if isinstance(domain, str) else domain)
+    """One dataset with all its classes or organs. `download` and `warn` are as for `load_task`."""
+    dataset = DomainDataset(Domain(domain) if isinstance(domain, str) else domain, None, segment)
     dataset.fetch(data_dir, progress, asked=download)
     scans = dataset.scans(data_dir)
     _check_plants([dataset], warn)
     clouds = dataset.clouds(scans, classes_of(scans), progress)
+    if segment:
+        clouds = onto_organs(clouds, organs_present(clouds))
     return replace(clouds, notes=(*dataset.notes(), *clouds.notes))
 
 
@@ -70,28 +74,35 @@ def load_task(
     """
     entry = registry().entry("task", task) if isinstance(task, str) else None
     spec: Task = entry.load() if entry else task  # type: ignore[assignment]
-    source = DomainDataset(spec.source, spec.classes or None)
+    segment = spec.objective == "segmentation"
+    source = DomainDataset(spec.source, spec.classes or None, segment)
     source.fetch(data_dir, progress, asked=download)
     source_scans = source.scans(data_dir)
-    classes = _source_classes(spec, source.name, source_scans)
-    target = DomainDataset(spec.target, classes)
+    classes = () if segment else _source_classes(spec, source.name, source_scans)
+    target = DomainDataset(spec.target, classes, segment)
     target.fetch(data_dir, progress, asked=download)
     target_scans = target.scans(data_dir)
-    if spec.classes and spec.setting != "open":
-        target_scans = _only(classes, target_scans)
-    if source.folders and target_scans[0].label is None:
-        check_class_level(*([scan.name for scan in of] for of in (source_scans, target_scans)))
-    class_notes = _compare_classes(spec, classes, target.name, classes_of(target_scans))
+    class_notes: list[str] = []
+    if not segment:
+        if spec.classes and spec.setting != "open":
+            target_scans = _only(classes, target_scans)
+        if source.folders and target_scans[0].label is None:
+            check_class_level(*([scan.name for scan in of] for of in (source_scans, target_scans)))
+        class_notes = _compare_classes(spec, classes, target.name, classes_of(target_scans))
+        source_scans = _only(classes, source_scans)
     _check_plants([source, target], warn)
 
     sets, problems = [], []
-    for dataset, scans in ((source, _only(classes, source_scans)), (target, target_scans)):
+    for dataset, scans in ((source, source_scans), (target, target_scans)):
         try:
-            sets.append(dataset.clouds(scans, classes, progress, blind=dataset is target))
+            kinds = classes or classes_of(scans)
+            sets.append(dataset.clouds(scans, kinds, progress, blind=dataset is target))
         except UnreadableScansError as error:
             problems.append(str(error))
     if problems:
         raise UnreadableScansError("\n".join(problems))
+    if segment:
+        *sets, class_notes = matched_organs(spec.classes, *sets)
     if not warn:
         _refuse_shared_scans(*sets)
     notes = [*source.notes(), *sets[0].notes, *target.notes(), *sets[1].notes, *class_notes]
@@ -100,7 +111,7 @@ def load_task(
         # A registered name has no hyphen, so no one's own scans can pass for a benchmark's task.
         name=entry.name if entry else f"{source.name}-to-{target.name}",
         summary=entry.summary if entry else f"{source.name} → {target.name}",
-        classes=classes,
+        classes=sets[0].classes,
         source=sets[0],
         target=sets[1],
         setting=spec.setting,
@@ -109,6 +120,7 @@ def load_task(
         development=spec.development,
         protocol=spec.protocol,
         notes=tuple(dict.fromkeys(notes)),
+        objective=spec.objective,
     )
 
 
@@ -143,7 +155,7 @@ def _refuse_shared_scans(source: CloudSet, target: CloudSet) -> None:
 
 def _source_classes(task: Task, name: str, scans: Sequence[Scan]) -> tuple[str, ...]:
     found = classes_of(scans)
-    if lacking := _absent(task.classes, found):
+    if lacking := absent(task.classes, found):
         raise Da3dError(
             f"The source {name} has no scans of {', '.join(lacking)}, which the task needs. "
             "Check that it is complete."
@@ -160,11 +172,6 @@ def _source_classes(task: Task, name: str, scans: Sequence[Scan]) -> tuple[str, 
     return classes
 
 
-def _absent(names: Sequence[str], among: Sequence[str]) -> list[str]:
-    known = set(map(folded, among))
-    return [name for name in names if folded(name) not in known]
-
-
 def _only(classes: tuple[str, ...], scans: list[Scan]) -> list[Scan]:
     # With none of them, nothing is dropped, so that the message can name what there is.
     known = set(map(folded, classes))
@@ -174,7 +181,7 @@ def _only(classes: tuple[str, ...], scans: list[Scan]) -> list[Scan]:
 def _compare_classes(
     task: Task, classes: tuple[str, ...], name: str, found: tuple[str, ...]
 ) -> list[str]:
-    extra, lacking = _absent(found, classes), _absent(classes, found)
+    extra, lacking = absent(found, classes), absent(classes, found)
     if extra and task.setting != "open":
         only_source = f" Only the source has {some_of(lacking, 12)}." if lacking else ""
         raise Da3dError(

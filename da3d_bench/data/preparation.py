@@ -29,7 +29,7 @@ UP_AXES = {
 
 @dataclass(frozen=True)
 class Prepared:
-    """One scan's prepared cloud. The last three fields are filled only where it is `identified`."""
+    """One scan's prepared cloud. `content`, `signature` and `size` need `identified`."""
 
     cloud: np.ndarray
     indices: np.ndarray
@@ -43,6 +43,11 @@ class Prepared:
     """For `duplicate_pairs`. Its first figure is the scan's number of points."""
     size: np.ndarray = field(default_factory=lambda: np.empty(0))
     """The scan's extents along x, y and z once upright, in its own unit."""
+    organs: np.ndarray = field(default_factory=lambda: np.empty(0, np.int16))
+    leaves: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    """This and `organs` are those of `LabelledPoints` for the cloud's points, in segmentation."""
+    labelling: str = ""
+    """A digest of the scan's labels. It is kept apart from `content`, which orders a target."""
 
 
 def prepare(points: np.ndarray, preparation: Preparation) -> np.ndarray:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from da3d_bench.data.clouds import CloudSet, evenly
+from da3d_bench.data.pictures import side_view
 from da3d_bench.data.subject import Subject
 from da3d_bench.files import atomic_path, check_replaceable
 from da3d_bench.wording import counted
@@ -65,23 +65,6 @@ def draw_sheets(
     return sheets
 
 
-def side_view(cloud: np.ndarray, size: int = _PICTURE) -> np.ndarray:
-    """An RGB picture with z up, turned to the cloud's widest side, and darker where nearer."""
-    level = cloud[:, :2] - cloud[:, :2].mean(axis=0)
-    depth, across = (level @ np.linalg.eigh(level.T @ level)[1]).T
-    flat = np.stack([-cloud[:, 2], across])
-    flat -= (flat.max(axis=1, keepdims=True) + flat.min(axis=1, keepdims=True)) / 2
-    rows, columns = np.rint(flat / np.abs(flat).max() * (size / 2 - 8) + size / 2).astype(int)
-    nearness = (depth - depth.min()) / (np.ptp(depth) or 1)
-    nearest = np.full((size, size), -1.0)
-    dot = 2 if len(cloud) >= 1000 else 3
-    for down, right in np.ndindex(dot, dot):
-        np.maximum.at(nearest, (rows + down, columns + right), nearness)
-    picture = colormaps["YlGn"](0.4 + 0.6 * nearest, bytes=True)[..., :3]
-    picture[nearest < 0] = 245
-    return picture
-
-
 def _sheet(clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str]) -> Figure:
     width = _GAP + max(5, min(len(shown), _COLUMNS)) * (_PICTURE + _GAP)
     height = _TITLE + -(-len(shown) // _COLUMNS) * (_PICTURE + _CAPTION)
@@ -97,7 +80,7 @@ def _sheet(clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str]
     for place, index in enumerate(shown):
         row, column = divmod(place, _COLUMNS)
         top, left = _TITLE + row * (_PICTURE + _CAPTION), _GAP + column * (_PICTURE + _GAP)
-        canvas[top : top + _PICTURE, left : left + _PICTURE] = side_view(clouds[index])
+        canvas[top : top + _PICTURE, left : left + _PICTURE] = side_view(clouds[index], _PICTURE)
         caption = "\n".join(textwrap.wrap(_one_line(clouds.names[index], 60), 30)[:3])
         write(left + _PICTURE / 2, top + _PICTURE + 3, caption, 7, "center")
     figure.figimage(canvas, origin="upper", zorder=-1)

@@ -52,38 +52,44 @@ def _validation_plants(data: TaskData, seed: int, notes: list[str]) -> set[str]:
             chosen.update(plants[: round(VALIDATION_SHARE * len(plants))])
     if too_small:
         notes.append(
-            f"The source has under {FEWEST_PLANTS_TO_VALIDATE} plants of "
-            f"{_names(data, too_small)}, so all of those are trained on and none is in source_val."
+            f"The source has under {FEWEST_PLANTS_TO_VALIDATE} "
+            f"{_plants_of(data, data.source, too_small)}, so all of those are trained on and none "
+            "is in source_val."
         )
     return chosen
 
 
 def _target_folds(data: TaskData, notes: list[str]) -> list[set[str]]:
-    if (data.target.labels == UNLABELLED).any():
+    segment, unlabelled = data.objective == "segmentation", data.target.labels == UNLABELLED
+    if unlabelled.all() if segment else unlabelled.any():
         notes.append("The target has no labels, so all of it is adapted to and none is scored.")
         return []
     by_class = _plants_by_class(data.target, "folds")
+    unscored = by_class.pop(UNLABELLED, [])
     # Dealt in turn, class after class, so that the classes and the fold sizes are both even.
     dealt = [plant for plants in by_class.values() for plant in plants]
     if len(dealt) < FOLDS:
         notes.append(
-            f"The target has under {FOLDS} plants, too few for a test fold. All of it is adapted "
-            "to, and only the transductive score (target_train) is given."
+            f"The target has under {FOLDS} {'labelled ' * bool(unscored)}plants, too few for a "
+            "test fold. All of it is adapted to, and only the transductive score (target_train) "
+            "is given."
         )
         return []
     if too_small := [label for label, plants in by_class.items() if len(plants) < FOLDS]:
         notes.append(
-            f"The target has under {FOLDS} plants of {_names(data, too_small)}, so some test "
-            "folds lack them. Scores are over the classes that a split has."
+            f"The target has under {FOLDS} {_plants_of(data, data.target, too_small)}, so some "
+            "test folds lack them."
+            + " Scores are over the classes that a split has." * (not segment)
         )
-    return [set(dealt[fold::FOLDS]) for fold in range(FOLDS)]
+    return [set((dealt + unscored)[fold::FOLDS]) for fold in range(FOLDS)]
 
 
 def _plants_by_class(clouds: CloudSet, salt: str) -> dict[int, list[str]]:
     """Each class's plants, in an order that depends on the salt and their ids alone."""
     labels: dict[str, int] = {}
     for plant, label in sorted(zip(clouds.plants, clouds.labels.tolist(), strict=True)):
-        labels.setdefault(plant, label)
+        if labels.get(plant, UNLABELLED) == UNLABELLED:
+            labels[plant] = label
     by_class = defaultdict(list)
     for plant in sorted(labels, key=lambda id: hashlib.sha256(f"{salt} {id}".encode()).digest()):
         by_class[labels[plant]].append(plant)
@@ -115,5 +121,11 @@ def _with_noise(labels: np.ndarray, data: TaskData, seed: int) -> np.ndarray:
     return noisy
 
 
-def _names(data: TaskData, labels: Iterable[int]) -> str:
-    return ", ".join((*data.classes, "unknown classes")[label] for label in labels)
+def _plants_of(data: TaskData, clouds: CloudSet, labels: Iterable[int]) -> str:
+    if data.objective != "segmentation":
+        return "plants of " + ", ".join((*data.classes, "unknown classes")[at] for at in labels)
+    if len(clouds.species) < 2:
+        return "labelled plants"
+    return "labelled plants of " + ", ".join(
+        clouds.species[at] or "no stated kind" for at in labels
+    )

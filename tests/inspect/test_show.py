@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.image import imread
 
-from da3d_bench.data.show import side_view
+from da3d_bench.data.pictures import side_view
 
 
 def shown(cli, *arguments):
