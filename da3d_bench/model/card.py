@@ -39,6 +39,10 @@ class ModelCard(Struct, frozen=True, kw_only=True):
     objective: Literal["classification", "segmentation"] = "classification"
 
     @property
+    def segments(self) -> bool:
+        return self.objective == "segmentation"
+
+    @property
     def output_names(self) -> tuple[str, ...]:
         return (*self.classes, UNKNOWN)[: self.outputs]
 
@@ -92,7 +96,7 @@ def _from_format_1(card: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fault(card: ModelCard) -> str | None:
-    if card.setting not in ("closed", "partial", "open"):
+    if card.setting not in ("closed", "partial", *["open"] * (not card.segments)):
         return f"the setting {card.setting!r}"
     if len(set(card.classes)) < len(card.classes):
         return "a class twice"

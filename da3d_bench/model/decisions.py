@@ -2,10 +2,11 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from da3d_bench.data.clouds import TaskData
 from da3d_bench.escaping import csv_cell
 
 UNKNOWN = "unknown"
@@ -32,13 +33,29 @@ def decide(
     return np.where(entropy > 0.5, classes, predicted), entropy
 
 
+def prediction_lines(
+    rows: Iterable[tuple[str, str, Iterable[float], Sequence[str]]],
+    outputs: Sequence[str],
+    segments: bool,
+    more: Sequence[str] = (),
+) -> Iterator[str]:
+    """CSV of each scan's file, label, shares and `more` cells. A segmented scan has no label."""
+
+    def line(file: str, label: str, *cells: str) -> str:
+        row = [file, *[label] * (not segments), *cells]
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerow(map(csv_cell, row))
+        return text.getvalue()
+
+    prefix = "share_" if segments else "p_"
+    yield line("file", "label", *(prefix + name for name in outputs), *more)
+    for file, label, shares, cells in rows:
+        yield line(file, label, *(f"{share:.6f}" for share in shares), *cells)
+
+
 def predictions_csv(
-    files: Sequence[str], predicted: np.ndarray, shares: np.ndarray, classes: Sequence[str]
+    files: Sequence[str], predicted: np.ndarray, shares: np.ndarray, data: TaskData
 ) -> str:
-    names = [*classes, UNKNOWN]
-    table = io.StringIO()
-    writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(["file", "label", *(f"p_{name}" for name in names[: shares.shape[1]])])
-    for file, label, row in zip(files, predicted, shares, strict=True):
-        writer.writerow([csv_cell(file), csv_cell(names[label]), *(f"{p:.6f}" for p in row)])
-    return table.getvalue()
+    names = [*data.classes, UNKNOWN]
+    rows = ((f, names[p], s, ()) for f, p, s in zip(files, predicted, shares, strict=True))
+    segments = data.objective == "segmentation"
+    return "".join(prediction_lines(rows, names[: shares.shape[1]], segments))

@@ -26,7 +26,7 @@ class KeptScans:
     held_out: np.ndarray = field(default_factory=lambda: np.empty((0, 1, 3), np.float32))
     """The evaluation draws of the run's `target_test`."""
     labels: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    """Of `held_out`, for scores alone."""
+    """Of `held_out`, for scores alone. A segmenter's are (n, points), one for each point."""
 
 
 def unlabelled_draws(clouds: Clouds, points: int) -> np.ndarray:
@@ -38,10 +38,14 @@ def unlabelled_draws(clouds: Clouds, points: int) -> np.ndarray:
 def scans_to_keep(target: CloudSet, splits: Splits, points: int) -> KeptScans:
     labelled = splits.target_test[target.labels[splits.target_test] != UNLABELLED]
     held_out = labelled[evenly(len(labelled), MOST_HELD_OUT)]
+    labels = target.labels[held_out]
+    if target.point_labels is not None:
+        drawn = [evaluation_draw(target.labels_of_points(index), points) for index in held_out]
+        labels = np.array(drawn, np.int16).reshape(-1, points)
     return KeptScans(
         unlabelled_draws([target[index] for index in splits.target_train], points),
         target.evaluation_clouds(held_out, points),
-        target.labels[held_out],
+        labels,
     )
 
 
@@ -64,7 +68,8 @@ def read_kept_scans(model: Path) -> KeptScans | None:
         for clouds in (kept.unlabelled, kept.held_out):
             if clouds.shape[2:] != (3,) or not np.isfinite(clouds).all():
                 raise ValueError("it holds no clouds")
-        if not kept.unlabelled.size or kept.labels.shape != kept.held_out.shape[:1]:
+        shapes = kept.held_out.shape[:1], kept.held_out.shape[:2]
+        if not kept.unlabelled.size or kept.labels.shape not in shapes:
             raise ValueError("it is incomplete")
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise Da3dError(f"Cannot read {path}: {error}. Delete it, and give --scans.") from error

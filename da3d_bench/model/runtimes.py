@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from da3d_bench.data.clouds import Clouds, evaluation_draw
+from da3d_bench.data.clouds import Clouds, evaluation_draw, pieces
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import MODEL_FILE, ModelCard, read_card
 from da3d_bench.model.decisions import probabilities
@@ -22,7 +22,7 @@ INPUT, OUTPUT = "points", "logits"
 POINTS_PER_PASS = 1024
 
 Logits = Callable[[np.ndarray], np.ndarray]
-"""From float32 clouds (B, N, 3) to logits (B, outputs)."""
+"""From float32 clouds (B, N, 3) to logits (B, outputs), or a segmenter's (B, N, outputs)."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,14 @@ class Runtime:
     logits: Logits
 
     def shares(self, clouds: Clouds) -> np.ndarray:
-        """The probabilities of prepared clouds."""
-        drawn = [evaluation_draw(cloud, self.card.points) for cloud in clouds]
-        logits = self.logits(np.stack(drawn, dtype=np.float32))
+        """Rows of probabilities: one for each prepared cloud, or for each point of each."""
+        points, outputs = self.card.points, self.card.outputs
+        if self.card.segments:
+            whole = (self.logits(pieces(c, points)).reshape(-1, outputs)[: len(c)] for c in clouds)
+            logits = np.concatenate(list(whole))
+        else:
+            drawn = [evaluation_draw(cloud, points) for cloud in clouds]
+            logits = self.logits(np.stack(drawn, dtype=np.float32))
         if not np.isfinite(logits).all():
             raise Da3dError(f"{self.path} is damaged: its outputs are not finite.")
         return probabilities(logits)
@@ -65,7 +70,12 @@ def torch_logits(network: "Network") -> Logits:
 
     from da3d_bench.model.inference import infer
 
-    return lambda clouds: infer(network, torch.from_numpy(clouds))[1].cpu().numpy()
+    def logits(clouds: np.ndarray) -> np.ndarray:
+        rows = infer(network, torch.from_numpy(clouds))[1].cpu().numpy()
+        segments = network.encoder is not network.backbone
+        return rows.reshape(*clouds.shape[:2], -1) if segments else rows
+
+    return logits
 
 
 def onnx_logits(session: Any, smallest_batch: int = 1) -> Logits:
@@ -107,6 +117,7 @@ def _open_onnx(path: Path) -> Runtime:
         ) from error
     card = read_card(session.get_modelmeta().custom_metadata_map, path)
     ends = [(end.name, end.shape[1:]) for end in (*session.get_inputs(), *session.get_outputs())]
-    if ends != [(INPUT, [card.points, 3]), (OUTPUT, [card.outputs])]:
+    rows = [card.points] * card.segments
+    if ends != [(INPUT, [card.points, 3]), (OUTPUT, [*rows, card.outputs])]:
         raise Da3dError(f"The network in {path} does not fit its card. Export it again.")
     return Runtime(path, card, onnx_logits(session))

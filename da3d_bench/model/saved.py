@@ -31,7 +31,7 @@ class SavedModel:
         return cls(model_path(path), card, network)
 
     def labels(self, clouds: Clouds) -> np.ndarray:
-        """What the network now predicts for prepared clouds."""
+        """What the network now predicts for prepared clouds, or for each of their points."""
         runtime = Runtime(self.path, self.card, torch_logits(self.network))
         return self.card.decide(runtime.shares(clouds))
 

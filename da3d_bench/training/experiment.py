@@ -177,7 +177,7 @@ class Experiment:
         )
         names, predicted, shares = map(np.concatenate, zip(*targets, strict=True))
         files, rows = np.unique(names, return_index=True)
-        table = predictions_csv(files.tolist(), predicted[rows], shares[rows], self.data.classes)
+        table = predictions_csv(files.tolist(), predicted[rows], shares[rows], self.data)
         write_atomically(self.run_dir / PREDICTIONS_FILE, table)
 
     def _card(self) -> ModelCard:
