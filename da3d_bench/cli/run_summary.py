@@ -5,7 +5,7 @@ from pathlib import Path
 from da3d_bench.cli.console import out, say
 from da3d_bench.cli.tables import print_table
 from da3d_bench.results.record import Record, Scores
-from da3d_bench.results.scores import OPEN_SET_METRICS, class_report, metric_value
+from da3d_bench.results.scores import class_report, metric_value, task_metrics
 from da3d_bench.results.table import Table
 
 
@@ -42,27 +42,33 @@ def print_summary(record: Record, run_dir: Path) -> None:
 
 
 def _splits_table(record: Record) -> Table:
-    open_set = OPEN_SET_METRICS if record.task_info.setting == "open" else {}
-    metrics = {"balanced_accuracy": "balanced acc.", "accuracy": "accuracy", "macro_f1": "macro F1"}
-    metrics |= open_set
+    metrics = task_metrics(record.task_info)
+    shown = [name for name in metrics if name != "macro_precision"]
     rows = []
     for split, scores in record.metrics.items():
-        values = (metric_value(scores, metric) for metric in metrics)
-        cells = ["" if value is None else f"{value:.3f}" for value in values]
-        scans = str(sum(count[-1] for count in scores.counts)) if scores else ""
-        rows.append(
-            [split, str(len(record.splits[split])), scans, cells[0] or "unavailable", *cells[1:]]
-        )
-    return Table("", ["split", "plants", "scans", *metrics.values()], rows)
+        first, *others = (_figure(metric_value(scores, metric)) for metric in shown)
+        scans = str(sum(row[-1] for row in scores.plant_iou or scores.counts)) if scores else ""
+        rows.append([split, str(len(record.splits[split])), scans, first or "unavailable", *others])
+    return Table("", ["split", "plants", "scans", *(metrics[name] for name in shown)], rows)
 
 
 def _class_table(split: str, scores: Scores, classes: tuple[str, ...]) -> Table:
+    ious = list(map(_figure, scores.class_iou))
     rows = [
         [
             row["name"],
-            *(f"{row[key]:.3f}" if row["support"] else "" for key in ("precision", "recall", "f1")),
-            str(row["support"]),
+            *ious[at : at + 1],
+            *(
+                _figure(row[key] if row["support"] else None)
+                for key in ("precision", "recall", "f1")
+            ),
+            f"{row['support']:,}",
         ]
-        for row in class_report(scores, classes)
+        for at, row in enumerate(class_report(scores, classes))
     ]
-    return Table("", [f"class in {split}", "precision", "recall", "F1", "scans"], rows)
+    figures = [*["IoU"] * bool(ious), "precision", "recall", "F1", "points" if ious else "scans"]
+    return Table("", [f"class in {split}", *figures], rows)
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}"

@@ -79,7 +79,8 @@ def _target_folds(data: TaskData, notes: list[str]) -> list[set[str]]:
         notes.append(
             f"The target has under {FOLDS} {_plants_of(data, data.target, too_small)}, so some "
             "test folds lack them."
-            + " Scores are over the classes that a split has." * (not segment)
+            + " Scores are over the classes that a split has."
+            * (not segment)
         )
     return [set((dealt + unscored)[fold::FOLDS]) for fold in range(FOLDS)]
 
