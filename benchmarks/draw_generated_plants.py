@@ -1,32 +1,39 @@
-"""Redraws docs/images/generated.png: one individual of each species over its days."""
+"""Redraws docs/images/generated.png: one individual of each species over its days, by organ."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from PIL import Image
 
-from da3d_bench.plugin import Dataset, Scan
+from da3d_bench.plugin import Scan
 from da3d_plugins.datasets.generated import SimulatedClean, SimulatedSource, SimulatedTarget
 
 PICTURE = Path(__file__).parents[1] / "docs/images/generated.png"
-GREENS = ListedColormap(["#0b3d12", "#25621f", "#4b8a31", "#7fb453"])
+GROUND, STEM = "#c9b18a", "#3b2314"
+LEAVES = np.array(["#1b7837", "#8cc63f", "#2a9d9f", "#4c9a2a", "#2166ac"])
 TILT = 0.4
+# The dataset, the plant's number and the visit of each picture in a row.
+PANELS = [
+    *((SimulatedClean, 2, visit) for visit in (0, 1, 3, 4)),
+    (SimulatedSource, 1, 1),
+    (SimulatedTarget, 1, 2),
+]
 
 
-def visits(dataset: type[Dataset], species: str, number: int) -> list[Scan]:
-    scans = dataset(scans_per_plant=6, points=8000).scans(Path())
-    return [scan for scan in scans if f"{species}{number:02}" in scan.name]
-
-
-def draw(axes: Axes, scan: Scan, title: str) -> None:
-    points = scan.read()
+def draw(axes: Axes, scan: Scan, organs: Sequence[str], title: str) -> None:
+    assert scan.read_labelled
+    labelled = scan.read_labelled()
+    points, leaves = labelled.points, labelled.leaves
+    assert leaves is not None
+    on_stem = labelled.organs == organs.index("stem")
+    colours = np.where(leaves > 0, LEAVES[leaves % len(LEAVES)], np.where(on_stem, STEM, GROUND))
     depth, across = (points[:, :2] @ np.linalg.eigh(np.cov(points[:, :2].T))[1]).T
     up = points[:, 2] * np.cos(TILT) + depth * np.sin(TILT)
     order = np.argsort(-depth)
-    axes.scatter(across[order], up[order], 0.7, depth[order], cmap=GREENS, linewidths=0)
+    axes.scatter(across[order], up[order], 0.7, colours[order], linewidths=0)
     axes.set_title(f"{title}\nday {scan.meta['day']}, {points[:, 2].max():.0f} mm", fontsize=9)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()
@@ -35,14 +42,14 @@ def draw(axes: Axes, scan: Scan, title: str) -> None:
 def main() -> None:
     figure, rows = plt.subplots(2, 6, figsize=(11, 5), layout="constrained")
     for row, species in zip(rows, ("maize", "tomato"), strict=True):
-        clean = visits(SimulatedClean, species, 2)
-        panels = [(clean[visit], f"clean {species}") for visit in (0, 1, 3, 4)]
-        panels.append((visits(SimulatedSource, species, 1)[1], f"source {species}"))
-        panels.append((visits(SimulatedTarget, species, 1)[2], f"target {species}"))
-        for axes, panel in zip(row, panels, strict=True):
-            draw(axes, *panel)
+        for axes, (trial, number, visit) in zip(row, PANELS, strict=True):
+            dataset = trial(scans_per_plant=6, points=8000)
+            scans = [s for s in dataset.scans(Path()) if f"{species}{number:02}" in s.name]
+            draw(axes, scans[visit], dataset.organs, f"{trial.site} {species}")
     figure.savefig(PICTURE, dpi=100)
-    Image.open(PICTURE).convert("RGB").quantize(16).save(PICTURE, optimize=True)
+    Image.open(PICTURE).convert("RGB").quantize(32, Image.Quantize.FASTOCTREE).save(
+        PICTURE, optimize=True
+    )
 
 
 if __name__ == "__main__":

@@ -141,8 +141,8 @@ def main() -> None:
         def measure(work: str, name: str, repeats: int = options.repeats) -> tuple[float, float]:
             return fresh.submit(timed, work, folder, name, repeats).result()
 
-        print("| scan | MB | fastest parser | read | read and prepare | allowed | peak MB |")
-        print("|---|--:|--:|--:|--:|--:|--:|")
+        print("| scan | MB | fastest parser | read | read and prepare | peak MB |")
+        print("|---|--:|--:|--:|--:|--:|")
         for name, (title, peers) in CASES.items():
             once = {peer: measure(peer, name, 1)[0] for peer in peers if find_spec(peer)}
             peer = min(once, key=once.__getitem__)
@@ -151,7 +151,7 @@ def main() -> None:
             print(
                 f"| {title} | {(folder / 'large' / name).stat().st_size / 1e6:.0f} "
                 f"| {peer} {parsed:.2f} s | {measure('read', name)[0]:.2f} s | {prepared:.2f} s "
-                f"| {max(1.5 * parsed, parsed + 1):.2f} s | {peak:.0f} |",
+                f"| {peak:.0f} |",
                 flush=True,
             )
 

@@ -21,6 +21,8 @@ PHENO4D_SCANS = [
     for plant in (1, 2, 3)
     for date in dates
 ]
+# The heights at which a stand-in's stem, first leaf, second leaf and any other organs begin.
+STOREYS = (10, 35, 60, 80, 85)
 
 
 def plant(name, count=300):
@@ -37,6 +39,11 @@ def soil(count=300, seed=0, roughness=1.0):
     random = np.random.default_rng(seed)
     spots = 60 * np.sqrt(random.random(count)) * np.exp(2j * np.pi * random.random(count))
     return np.column_stack([spots.real, spots.imag, random.normal(0, roughness, count)])
+
+
+def by_storey(points, values):
+    """Each point's label, where `values` has one for the ground and one for each of `STOREYS`."""
+    return np.array(values)[np.digitize(points[:, 2], STOREYS)]
 
 
 def crops3d_ply(points, organs=0, colour="uchar"):
@@ -73,10 +80,10 @@ def crops3d_files(top=""):
     for crop, names in CROPS3D_SCANS.items():
         for name in names:
             points = plant(crop if crop == "Wheat" else f"{crop}/{name}")
-            organs = np.arange(len(points)) % 4
+            organs = by_storey(points, [0, 0, 1, 1, 2, 2])
             if crop == "Maize":
+                organs = np.r_[by_storey(points, [0, 1, 2, 2, 3, 4]), [0] * 200, [5] * 100]
                 points = np.concatenate([points, soil(200), soil(100) * [1, 1, 9] - [0, 0, 40]])
-                organs = np.concatenate([organs + 1, np.zeros(200), np.full(100, 5)])
             scan = crops3d_ply(points / 1000, organs, "short" if crop == "Maize" else "uchar")
             files[f"{top}Crops3D/{crop}/{name}.ply"] = scan
             files[f"{top}Crops3D_10k/{crop}/{name}_10k.ply"] = scan
@@ -88,10 +95,11 @@ def pheno4d_files(top="Pheno4D/"):
     """Each scan has 300 plant points and 700 of soil."""
     files = {}
     for name in PHENO4D_SCANS:
-        points = np.concatenate([plant(name), soil(700)]) + np.array([40, -700, 12])
+        points = np.concatenate([plant(name), soil(700)])
+        collar, tip = (by_storey(points, row) for row in ([0, 1, 2, 3, 3, 3], [0, 1, 1, 2, 2, 2]))
         label_columns = (2 if "Maize" in name else 1) if name.endswith("_a.txt") else 0
-        labels = np.tile(np.arange(len(points))[:, None] < 300, label_columns)
-        files[top + name] = as_text(np.hstack([points, labels]))
+        labels = np.column_stack([collar, tip])[:, :label_columns]
+        files[top + name] = as_text(np.hstack([points + np.array([40, -700, 12]), labels]))
     return files
 
 

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from da3d_bench.data.domains import DomainDataset
 from da3d_bench.data.loading import load_task
 from da3d_bench.plugin.registry import registry
+from da3d_plugins.datasets.lab import Lab
 from da3d_plugins.datasets.syau_maize import SyauMaize
-from da3d_plugins.datasets.trackplant3d import Plant3D
+from da3d_plugins.datasets.trackplant3d import Pheno4DMini, Plant3D
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,13 @@ from da3d_plugins.datasets.trackplant3d import Plant3D
         ("plant3d_soil", [9, 19]),
         ("plant3d_partial", [11, 11]),
         ("plant3d_dev", [11, 8]),
+        ("organs_tomato_maize", [16, 75]),
+        ("organs_pheno4d_maize", [6, 75]),
+        ("organs_maize_tomato", [75, 16]),
+        ("organs_sim_maize", [160, 75]),
+        ("organs_dev_sorghum", [16, 12]),
+        ("organs_dev_tobacco", [75, 8]),
+        ("organs_simulated", [24, 18]),
     ],
 )
 def test_no_plant_is_in_both_domains(real_data, name, plants):
@@ -64,3 +73,32 @@ def test_simulated_soil_is_a_seeded_disc_at_the_base(real_data):
     assert 0.3 <= len(disc) / len(both) <= 0.8
     assert np.hypot(disc[:, 0], disc[:, 2]).max() == pytest.approx(60, abs=0.1)
     assert (disc[:, 1].mean(), disc[:, 1].std()) == pytest.approx((0, 2), abs=0.1)
+
+
+def test_simulated_soil_is_ground_and_leaves_the_plants_labels_alone(real_data):
+    datasets = Plant3D(), Plant3D(soil=True)
+    assert [d.organs for d in datasets] == [("stem", "leaf"), ("ground", "stem", "leaf")]
+    bare, potted = (next(dataset.scans(real_data)) for dataset in datasets)
+    plant, both = bare.read_labelled(), potted.read_labelled()
+    disc = [0] * (len(both.points) - len(plant.points))
+    assert np.array_equal(both.points, potted.read())
+    assert both.organs.tolist() == [*(plant.organs + 1), *disc]
+    assert both.leaves.tolist() == [*plant.leaves, *disc]
+
+
+@pytest.mark.parametrize("dataset", [Plant3D(), Pheno4DMini(), SyauMaize(), Lab()], ids=type)
+def test_the_stem_is_the_small_low_central_part_and_each_leaf_is_in_one_place(real_data, dataset):
+    assert dataset.organs == ("stem", "leaf")
+    for scan in list(dataset.scans(real_data))[::12]:
+        labelled = scan.read_labelled()
+        points, on_stem, leaves = labelled.points, labelled.organs == 0, labelled.leaves
+        assert np.array_equal(points, scan.read())
+        assert np.array_equal(labelled.organs, leaves > 0)
+        assert 0.04 < on_stem.mean() < 0.45
+        up = "xyz".index(scan.up or dataset.up)
+        heights, level = points[:, up], np.delete(points, up, axis=1)
+        assert heights[on_stem].mean() < heights[~on_stem].mean()
+        assert level[on_stem].var(axis=0).sum() < level[~on_stem].var(axis=0).sum() / 2
+        neighbours = KDTree(points).query(points[::20], 2)[1][:, 1]
+        assert np.mean(leaves[neighbours] == leaves[::20]) > 0.9
+        assert len(set(leaves)) >= 3

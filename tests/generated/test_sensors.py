@@ -4,7 +4,7 @@ from numpy.random import default_rng
 
 from da3d_plugins.datasets.generated.ground import Ground
 from da3d_plugins.datasets.generated.organs import Organ, Outline, direction
-from da3d_plugins.datasets.generated.sensors import Sensor, visible
+from da3d_plugins.datasets.generated.sensors import ON_GROUND, Sensor, visible
 from da3d_plugins.datasets.generated.surface import Surface
 
 ABOVE = (1.55, 1.55)
@@ -48,3 +48,12 @@ def test_soil_never_drowns_a_seedling():
     plant = Surface([level_blade(30, length=10)])
     points, _ = Sensor(3, (0.7, 0.7), 0).scan(plant, Ground(60), 2000, default_rng(0))
     assert np.mean(points[:, 2] > 20) == pytest.approx(0.15, abs=0.03)
+
+
+def test_each_point_keeps_the_part_that_it_was_measured_on():
+    stalk = Organ(Outline.STALK, np.array([0, 0, 40]), 20, 8, 0, np.pi / 2)
+    plant = Surface([level_blade(80), stalk, level_blade(120)])
+    sensor = Sensor(3, (0.3, 0.7), noise=0.002, strays=0.02)
+    points, parts = sensor.scan(plant, Ground(60, pot_height=50), 2000, default_rng(0))
+    storeys = np.digitize(points[:, 2], [25, 70, 100])
+    assert set(zip(storeys, parts, strict=True)) == {(0, ON_GROUND), (1, 0), (2, 1), (3, 2)}

@@ -1,8 +1,12 @@
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import da3d_plugins
 from da3d_bench.errors import Da3dError
 from da3d_plugins.datasets.generated import SimulatedClean, SimulatedSource, SimulatedTarget, trials
 
@@ -66,6 +70,42 @@ def test_identity_changes_exactly_when_the_points_do(change):
     unchanged = change.keys() <= {"plants"}
     assert np.array_equal(before.read(), after.read()) == unchanged
     assert (before.identity == after.identity) == unchanged
+
+
+def test_the_digest_in_the_cache_key_follows_the_generators_code(tmp_path):
+    copy = shutil.copytree(Path(da3d_plugins.__file__).parent, tmp_path / "da3d_plugins")
+    program = (
+        "from da3d_bench.code_digest import code_digest\n"
+        "from da3d_plugins.datasets.generated import SimulatedClean\n"
+        "print(code_digest(SimulatedClean))"
+    )
+    before = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
+    organs = copy / "datasets/generated/organs.py"
+    organs.write_bytes(organs.read_bytes().replace(b"along**1.5", b"along**1.25"))
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path) != before
+
+
+@pytest.mark.parametrize("trial", TRIALS)
+def test_labels_fit_the_points(trial):
+    organs, found = np.array(trial().organs), set()
+    for scan in listed(trial, plants=2, scans_per_plant=3):
+        labelled = scan.read_labelled()
+        names, heights = organs[labelled.organs], labelled.points[:, 2]
+        assert np.array_equal(labelled.points, scan.read())
+        assert np.array_equal(labelled.leaves > 0, names == "leaf")
+        assert ("ground" in names) == shows_soil(scan)
+        assert (heights[names == "ground"] < 25).all()
+        assert heights[names == "stem"].mean() < heights[names == "leaf"].mean()
+        found |= set(names)
+    assert found == set(organs)
+
+
+def test_a_tomato_seedlings_leaves_are_its_cotyledons_without_their_stalks():
+    scan = next(scan for scan in listed(SimulatedClean, "tomato") if scan.meta["day"] == 1)
+    labelled = scan.read_labelled()
+    assert set(labelled.leaves) == {0, 1, 2}
+    first, second = (labelled.points[labelled.leaves == leaf] for leaf in (1, 2))
+    assert np.linalg.norm(first[:, None] - second, axis=2).min() > 5
 
 
 @pytest.mark.parametrize("trial", TRIALS)
