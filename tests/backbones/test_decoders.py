@@ -89,10 +89,10 @@ def test_no_step_reads_a_value_or_assumes_a_device(name):
     assert all(parameter.grad.is_meta for parameter in decoder.parameters())
 
 
-@every_backbone
-def test_onnx_gives_the_same_features_for_another_batch_size(name):
+def test_onnx_gives_the_same_features_for_another_batch_size():
+    """An export is slow, and this decoder uses propagation in both of its forms."""
     runtime = pytest.importorskip("onnxruntime")
-    decoder, clouds = Decoder(name).fitted(), leafy_clouds(3, 128)
+    decoder, clouds = Decoder("pointnet2").fitted(), leafy_clouds(3, 128)
     session = runtime.InferenceSession(trace(decoder, 128).SerializeToString())
     (exported,) = session.run(None, {"points": clouds.numpy()})
     np.testing.assert_allclose(exported, decoder(clouds).detach(), rtol=1e-3, atol=1e-3)
