@@ -34,9 +34,8 @@ class PointNet(Backbone):
         return self.embedding.max_pooled(features), features
 
     def build_decoder(self) -> int:
-        hidden, width = (max(1, round(self.width * size)) for size in (256, 128))
-        local = self.layers[1].linear.in_features + self.point_features
-        self.join = Propagation(local, self.out_features, hidden)
+        first, hidden, width = (max(1, round(self.width * size)) for size in (64, 256, 128))
+        self.join = Propagation(first + self.point_features, self.out_features, hidden)
         self.output = SharedLayer(hidden, width, bias=False)
         return width
 
