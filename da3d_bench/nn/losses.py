@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 UNSURE = -1
-"""The pseudo-label of a cloud that has none."""
+"""The pseudo-label of a row that has none."""
 
 PAIRS_AT_ONCE = 2**25
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 from torch import Tensor, nn
 
 from da3d_bench.errors import Da3dError
-from da3d_bench.plugin.backbone import Backbone
+from da3d_bench.plugin.backbone import Backbone, Network
 from da3d_bench.plugin.batch import Batch, Outputs, TargetPool
 from da3d_bench.plugin.method import Losses, Method, View
 from da3d_bench.plugin.options import Option
@@ -15,7 +15,7 @@ from da3d_bench.plugin.registry import registry
 
 T = TypeVar("T")
 
-_STEP_HOOKS = ("transform", "views", "forward", "source_loss", "losses", "step")
+_STEP_HOOKS = ("transform", "views", "forward", "source_loss", "losses", "step", "after_step")
 _TRUE_IF_ANY = ("uses_target", "predicts_unknown", "alters_network", "uses_plant_ids")
 _TRANSFORM_ORDERS = ("first", "any", "last")
 _MUST_AGREE = ("uses_source", "starts_from", "reads_target_labels")
@@ -34,6 +34,11 @@ class Combined(Method):
             setattr(cls, flag, any(getattr(part, flag) for part in parts))
         for flag in _MUST_AGREE:
             setattr(cls, flag, getattr(parts[0], flag))
+        cls.objectives = tuple(o for o in cls.objectives if all(o in p.objectives for p in parts))
+        limits = (
+            f"in {name}, {part.limitation}" for name, part in cls.parts.items() if part.limitation
+        )
+        cls.limitation = vars(cls).get("limitation") or "; ".join(limits)
         orders = {part.transform_order for part in parts}
         cls.transform_order = (
             "last" if "last" in orders else "first" if "first" in orders else "any"
@@ -55,14 +60,17 @@ class Combined(Method):
         return next(filter(None, reasons), None)
 
     def build(self) -> None:
-        self._members = [
-            part(
+        # A part that copies the network, as a teacher does, must find its layers final.
+        in_order = sorted(self.parts.items(), key=lambda named: not named[1].alters_network)
+        built = {
+            name: part(
                 self.network,
                 self.setting,
                 **{key: self.options[f"{name}.{key}"] for key in part.declared_options()},
             )
-            for name, part in self.parts.items()
-        ]
+            for name, part in in_order
+        }
+        self._members = [built[name] for name in self.parts]
         self.members = nn.ModuleList(self._members)
 
     def transform(self, batch: Batch) -> Batch:
@@ -90,6 +98,13 @@ class Combined(Method):
 
     def views(self, batch: Batch) -> dict[str, View]:
         return self._merged(member.views(batch) for member in self._members)
+
+    def after_step(self, batch: Batch) -> None:
+        for member in self._members:
+            member.after_step(batch)
+
+    def reported_network(self) -> Network:
+        return self._owner_of("reported_network").reported_network()
 
     def refresh(self, target: TargetPool, progress: float) -> None:
         for member in self._members:
@@ -144,9 +159,11 @@ def _check_compatible(parts: Mapping[str, type[Method]]) -> None:
     for name, part in parts.items():
         if _overrides(part, "step") or _overrides(part, "make_optimizers"):
             raise Da3dError(f"{problem}: {name} takes its own steps. Run it alone.")
-    for hook in ("forward", "source_loss"):
+    for hook in ("forward", "source_loss", "reported_network"):
         if sum(_overrides(part, hook) for part in parts.values()) > 1:
             raise Da3dError(f"{problem}: more than one replaces `{hook}`. Leave one out.")
+    if not any(all(o in part.objectives for part in parts.values()) for o in Method.objectives):
+        raise Da3dError(f"{problem}: they share none of their `objectives`. Run them separately.")
     for order in ("first", "last"):
         if sum(part.transform_order == order for part in parts.values()) > 1:
             raise Da3dError(f"{problem}: more than one must `transform` {order}. Leave one out.")

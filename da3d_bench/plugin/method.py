@@ -1,5 +1,6 @@
 """The method interface. A method says what loss a batch gives; the core does the rest."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,16 +10,20 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.backbone import Backbone, Network
 from da3d_bench.plugin.batch import Batch, Outputs, Setting, TargetPool
 from da3d_bench.plugin.options import Configurable
 
 Losses = dict[str, Tensor]
 
+SAMPLED_POINTS = 16
+
 
 @dataclass(frozen=True)
 class View:
-    """More clouds for the step's one pass, which keeps batch norm the same for all of them."""
+    """More clouds for the step. They join the target's pass, so that batch norm is the same for
+    both, unless it is to save the target's statistics: then each view passes alone."""
 
     clouds: Tensor
     loss: Callable[[Outputs, Outputs], Tensor]
@@ -92,6 +97,21 @@ class Method(nn.Module, Configurable):
         """How many rows of `Outputs` these clouds give."""
         return clouds.shape[:2].numel() if self.setting.objective.per_point else len(clouds)
 
+    def sampled(self, outputs: Outputs) -> Outputs:
+        """The rows of about 16 points of each cloud, for a loss too costly for every point.
+
+        Where each cloud has one row, these are the same outputs.
+        """
+        if not self.setting.objective.per_point:
+            return outputs
+        points = self.setting.points
+        features, logits = (
+            rows.unflatten(0, (-1, points))[:, :: max(1, points // SAMPLED_POINTS)]
+            for rows in (outputs.features, outputs.logits)
+        )
+        source_size = outputs.source_size // points * logits.shape[1]
+        return Outputs(features.flatten(0, 1), logits.flatten(0, 1), source_size)
+
     def passes(self, batch: Batch) -> Iterator[Tensor]:
         """The source and target clouds, grouped as they go through the network.
 
@@ -118,13 +138,14 @@ class Method(nn.Module, Configurable):
 
     def step(self, batch: Batch, optimizers: list[Optimizer]) -> Losses:
         """One update. It returns the same terms every time, for the curves."""
-        batch = self.transform(batch)
-        views = self.views(batch)
-        outputs, *seen = self._outputs(batch, [view.clouds for view in views.values()])
-        terms = {"source": self.source_loss(batch, outputs)} if self.uses_source else {}
-        terms |= self.losses(batch, outputs)
-        for (name, view), of_view in zip(views.items(), seen, strict=True):
-            terms[name] = view.loss(outputs, of_view) + terms.get(name, 0)
+        with explaining_rows(self):
+            batch = self.transform(batch)
+            views = self.views(batch)
+            outputs, *seen = self._outputs(batch, [view.clouds for view in views.values()])
+            terms = {"source": self.source_loss(batch, outputs)} if self.uses_source else {}
+            terms |= self.losses(batch, outputs)
+            for (name, view), of_view in zip(views.items(), seen, strict=True):
+                terms[name] = view.loss(outputs, of_view) + terms.get(name, 0)
         descend(terms, optimizers)
         return terms
 
@@ -146,6 +167,10 @@ class Method(nn.Module, Configurable):
         """The batch's outputs, then each view's. The views go through `forward` as target."""
         if not views:
             return [self(batch)]
+        if self.setting.recipe.target_statistics and not self.setting.recipe.joint_pass:
+            outputs, no_source = self(batch), replace(batch, source=batch.source[:0])
+            with unsaved_statistics(self.network):
+                return [outputs, *(self(replace(no_source, target=view)) for view in views)]
         joint = self(replace(batch, target=torch.cat([batch.target, *views])))
         sizes = [self.rows(batch.source) + self.rows(batch.target), *map(self.rows, views)]
         own, *others = zip(joint.features.split(sizes), joint.logits.split(sizes), strict=True)
@@ -153,6 +178,22 @@ class Method(nn.Module, Configurable):
             replace(joint, features=own[0], logits=own[1]),
             *(Outputs(features, logits, 0) for features, logits in others),
         ]
+
+
+@contextmanager
+def explaining_rows(method: Method) -> Iterator[None]:
+    """Where shapes clash in segmentation, say what a method made for whole clouds must declare."""
+    try:
+        yield
+    except (RuntimeError, ValueError, IndexError) as error:
+        if not (method.setting.objective.per_point and re.search("size|shape", str(error))):
+            raise
+        raise Da3dError(
+            f"{type(method).__name__} failed with: {str(error).rstrip('.')}. In segmentation, the "
+            "outputs have a row for each point, while `target_indices` and `len(batch.source)` "
+            "count clouds. If the method needs one row for each cloud, give it "
+            '`objectives = ("classification",)` and a `limitation` that says why.'
+        ) from error
 
 
 @contextmanager

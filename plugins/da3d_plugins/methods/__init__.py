@@ -13,6 +13,8 @@ METHODS = {
     "mcc": "Lower the confusion between classes on the target",
     "mcd": "Make two heads that try to disagree agree on the target",
     "self_training": "Train hard views on confident pseudo-labels, as FixMatch does",
+    "mean_teacher": "Agree with a running average of the network, which is scored",
+    "cosmix": "Segmentation: paste organs from each domain into the other",
     "contrastive": "Match two views of each cloud, in both domains",
     "defrec_pcm": "Rebuild deformed target clouds, and mix source clouds",
     "gast": "Rotation and location tasks, then self-paced pseudo-labels",

@@ -35,13 +35,18 @@ def collapse_voxel(clouds: Tensor) -> Collapsed:
 
 
 def mix(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    """Clouds with a uniformly random share of their points from `first`, and those shares (B,)."""
+    """Clouds with a uniformly random share of their points from `first`, and which those are."""
     kept = torch.rand_like(first[..., :1]) < torch.rand_like(first[:, :1, :1])
-    return first.where(kept, second), kept.to(first.dtype).mean((1, 2))
+    return first.where(kept, second), kept[..., 0]
 
 
-def strong_view(clouds: Tensor, recipe: Recipe, crop: float, jitter: float) -> Tensor:
-    """Cut up to `crop` of each cloud off along a plane, jitter it, and prepare and augment it."""
+def strong_view(
+    clouds: Tensor, recipe: Recipe, crop: float, jitter: float
+) -> tuple[Tensor, Tensor]:
+    """Cut up to `crop` of each cloud off along a plane, jitter it, and prepare and augment it.
+
+    The points that remain are reordered and repeated, so it also gives the row that each had.
+    """
     size = clouds.shape[1]
     order = (clouds * torch.randn_like(clouds[:, :1])).sum(2).argsort(1)
     kept = (size * (1 - crop * torch.rand_like(clouds[:, :1, 0]))).ceil().long()
@@ -50,4 +55,4 @@ def strong_view(clouds: Tensor, recipe: Recipe, crop: float, jitter: float) -> T
     cropped = cropped + jitter * torch.rand_like(clouds[:, :1, :1]) * torch.randn_like(clouds)
     centred = cropped - cropped.mean(1, keepdim=True)
     radius = centred.norm(dim=2, keepdim=True).amax(1, keepdim=True)
-    return recipe.augment(centred / radius.clamp(min=1e-6))
+    return recipe.augment(centred / radius.clamp(min=1e-6)), rows

@@ -16,11 +16,12 @@ class Cdan(Dann):
     L = weight · ½ [BCE(D(R(p_s ⊗ f_s)), 1) + BCE(D(R(p_t ⊗ f_t)), 0)], with p held constant
 
     Past 4,096 values, the outer product gives way to the paper's random map of 1,024.
+    In segmentation, D judges about 16 points of each cloud.
     """
 
     reference = "Long et al., Conditional Adversarial Domain Adaptation, NeurIPS 2018"
     capturable = True
-    entropy_conditioning: bool = option(False, "Weight each cloud by 1 + exp(−H(p)): CDAN+E.")
+    entropy_conditioning: bool = option(False, "Weight each row by 1 + exp(−H(p)): CDAN+E.")
 
     class_map: Tensor
     feature_map: Tensor
@@ -34,6 +35,7 @@ class Cdan(Dann):
             self.register_buffer("feature_map", torch.randn(features, SKETCH_WIDTH))
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
+        outputs = self.sampled(outputs)
         shares = outputs.logits.detach().softmax(1)[:, : self.setting.classes]
         weights = certainty_weights(outputs.logits) if self.entropy_conditioning else None
         return self.adversarial(batch, self.conditioned(shares, outputs.features), weights)

@@ -17,6 +17,8 @@ class Contrastive(Method):
     """
 
     reference = "Chen et al., A Simple Framework for Contrastive Learning (SimCLR), ICML 2020"
+    objectives = ("classification",)
+    limitation = "it contrasts the features of whole clouds"
     capturable = True
     weight: float = option(
         0.5, "Weight of the contrastive loss.", at_least=0, search=LogUniform(0.03, 3)
@@ -42,7 +44,7 @@ class Contrastive(Method):
         if not self.weight:
             return {}
         clouds = torch.cat([batch.source, batch.target])
-        second = strong_view(clouds, self.setting.recipe, self.crop, self.jitter)
+        second, _ = strong_view(clouds, self.setting.recipe, self.crop, self.jitter)
         return {"contrastive": View(second, self.contrast)}
 
     def contrast(self, outputs: Outputs, second_view: Outputs) -> Tensor:

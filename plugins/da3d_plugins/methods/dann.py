@@ -10,6 +10,7 @@ class Dann(Method):
     L = weight · ½ [BCE(D(R(f_s)), 1) + BCE(D(R(f_t)), 0)]
 
     R reverses the gradient and scales it by the ramp 2 / (1 + exp(−10 · progress)) − 1.
+    In segmentation, D judges the features of about 16 points of each cloud.
     """
 
     reference = "Ganin et al., Domain-Adversarial Training of Neural Networks, JMLR 2016"
@@ -22,13 +23,14 @@ class Dann(Method):
         self.discriminator = Discriminator(self.network.backbone.out_features)
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
-        return self.adversarial(batch, outputs.features)
+        return self.adversarial(batch, self.sampled(outputs).features)
 
     def adversarial(
         self, batch: Batch, inputs: Tensor, weights: Tensor | None = None
     ) -> dict[str, Tensor]:
-        """The domain term, from one row of `inputs` and one of the `weights` for each cloud."""
+        """The domain term, from as many rows of `inputs` and `weights` for each cloud."""
         if not self.weight:
             return {}
         verdicts = self.discriminator(reverse_gradient(inputs, batch.ramp))
-        return {"domain": self.weight * domain_loss(verdicts, len(batch.source), weights)}
+        source_size = len(inputs) * len(batch.source) // (len(batch.source) + len(batch.target))
+        return {"domain": self.weight * domain_loss(verdicts, source_size, weights)}

@@ -10,6 +10,7 @@ class DeepCoral(Method):
     L = weight · ‖C_s − C_t‖²_F / (4d²)
 
     The loss is a mean of d² small squares, so a weight of 1 does next to nothing.
+    In segmentation, the covariances are those of about 16 points of each cloud.
     """
 
     reference = "Sun and Saenko, Deep CORAL, ECCV Workshops 2016"
@@ -19,4 +20,5 @@ class DeepCoral(Method):
     )
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
+        outputs = self.sampled(outputs)
         return {"coral": self.weight * coral(outputs.source_features, outputs.target_features)}

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from da3d_bench.nn.losses import chamfer
 from da3d_bench.nn.shared import SharedLayer
-from da3d_bench.plugin import Backbone, Batch, LogUniform, Method, Outputs, option
+from da3d_bench.plugin import Backbone, Batch, LogUniform, Method, Outputs, View, option
 from da3d_plugins.methods._distortions import collapse_voxel, mix
 
 
@@ -36,6 +36,10 @@ class DefrecPcm(Method):
     voxel needs the same share of the points (40 of 1,024) at any cloud size, and the decoder has
     one layer fewer and no dropout. The authors' weights, which are 5 to 20 on this scale, slow the
     classifier too much in a short run.
+
+    In segmentation, each mixed point keeps its own label. The collapsed clouds are a view beside
+    the intact target, so that batch norm saves the statistics of intact clouds, and the pooled
+    feature is the maximum over a cloud's points.
     """
 
     reference = (
@@ -59,31 +63,49 @@ class DefrecPcm(Method):
 
     def transform(self, batch: Batch) -> Batch:
         labels, intact = batch.source_labels, batch.target
-        partners = torch.arange(len(labels), device=labels.device)
-        shares = torch.ones_like(batch.source[:, 0, 0])
+        partners = torch.arange(len(batch.source), device=labels.device)
+        own = torch.ones_like(batch.source[..., 0], dtype=torch.bool)
         moved = torch.zeros_like(intact[..., 0], dtype=torch.bool)
         if self.mixup:
-            partners = torch.rand_like(shares).argsort()
-            mixed, shares = mix(batch.source, batch.source[partners])
+            partners = torch.rand_like(batch.source[:, 0, 0]).argsort()
+            mixed, own = mix(batch.source, batch.source[partners])
             batch = replace(batch, source=mixed)
+        if self.setting.objective.per_point:
+            labels = labels.view_as(own)
+            return replace(batch, source_labels=labels.where(own, labels[partners]).flatten())
         if self.weight:
             collapsed, moved, _ = collapse_voxel(intact)
             batch = replace(batch, target=collapsed)
         return Distorted(
             **{field.name: getattr(batch, field.name) for field in fields(Batch)},
             partner_labels=labels[partners],
-            own_shares=shares,
+            own_shares=own.to(intact.dtype).mean(1),
             intact_target=intact,
             moved=moved,
         )
 
+    def views(self, batch: Batch) -> dict[str, View]:
+        if not (self.weight and self.setting.objective.per_point):
+            return {}
+        collapsed, moved, _ = collapse_voxel(batch.target)
+
+        def loss(_: Outputs, seen: Outputs) -> Tensor:
+            points = seen.features.unflatten(0, moved.shape)
+            return self.reconstruction(points, points.amax(1), batch.target, moved)
+
+        return {"reconstruction": View(collapsed, loss)}
+
     def forward(self, batch: Batch) -> Outputs:
+        if self.setting.objective.per_point:
+            return super().forward(batch)
         passes = [self.network.backbone.forward_points(clouds) for clouds in self.passes(batch)]
         features, points = (torch.cat(parts) for parts in zip(*passes, strict=True))
         logits = torch.cat([self.network.head(pooled) for pooled, _ in passes])
         return PointOutputs(features, logits, len(batch.source), points[len(batch.source) :])
 
     def source_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
+        if self.setting.objective.per_point:
+            return super().source_loss(batch, outputs)
         assert isinstance(batch, Distorted)
         logits, smoothing = outputs.source_logits, self.setting.recipe.label_smoothing
         own, partner = (
@@ -93,11 +115,16 @@ class DefrecPcm(Method):
         return partner.lerp(own, batch.own_shares).mean()
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
-        assert isinstance(batch, Distorted) and isinstance(outputs, PointOutputs)
-        if not self.weight:
+        if not self.weight or self.setting.objective.per_point:
             return {}
-        rebuilt = self.decoder(outputs.target_points[: len(batch.target)], outputs.target_features)
-        return {"reconstruction": self.weight * chamfer(rebuilt, batch.intact_target, batch.moved)}
+        assert isinstance(batch, Distorted) and isinstance(outputs, PointOutputs)
+        features = outputs.target_points[: len(batch.target)], outputs.target_features
+        return {"reconstruction": self.reconstruction(*features, batch.intact_target, batch.moved)}
+
+    def reconstruction(
+        self, points: Tensor, pooled: Tensor, intact: Tensor, moved: Tensor
+    ) -> Tensor:
+        return self.weight * chamfer(self.decoder(points, pooled), intact, moved)
 
 
 class Decoder(nn.Module):

@@ -26,6 +26,8 @@ class Gast(Method):
     """
 
     reference = "Zou et al., Geometry-Aware Self-Training (GAST), ICCV 2021"
+    objectives = ("classification",)
+    limitation = "its tasks and pseudo-labels are for whole clouds"
     capturable = True
     refreshes = 20
     weight: float = option(1.0, "Weight of all three terms.", at_least=0, search=LogUniform(0.2, 2))
@@ -67,7 +69,8 @@ class Gast(Method):
 
     def rotation_task(self, clouds: Tensor) -> View:
         turns = torch.randint(4, (len(clouds), 2), device=clouds.device)
-        mixed, shares = mix(turned(clouds, turns[:, 0], 0), turned(clouds, turns[:, 1], 1))
+        mixed, about_x = mix(turned(clouds, turns[:, 0], 0), turned(clouds, turns[:, 1], 1))
+        shares = about_x.to(clouds.dtype).mean(1)
 
         def loss(_: Outputs, seen: Outputs) -> Tensor:
             logits = self.turns_head(seen.features).view(-1, 4)

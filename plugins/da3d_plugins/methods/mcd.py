@@ -15,8 +15,9 @@ class Mcd(Method):
     B. The heads lower CE¹ + CE² − Δ.
     C. The backbone lowers Δ, `backbone_updates` times.
 
-    A and B add balance · mean(−log p̄_t) for each head, which keeps every class in use. Both heads
-    are the backbone's own kind, and the first one is scored and saved.
+    A and B add balance · mean(−log p̄_t) for each head, which keeps every class in use. That term
+    is left out in segmentation, where organs differ much in size. Both heads are the backbone's own
+    kind, and the first one is scored and saved.
     """
 
     reference = "Saito et al., Maximum Classifier Discrepancy, CVPR 2018"
@@ -53,17 +54,18 @@ class Mcd(Method):
         return terms | last
 
     def classified(self, batch: Batch, features: Tensor) -> Outputs:
-        return Outputs(features, self.network.head(features), len(batch.source))
+        return Outputs(features, self.network.head(features), self.rows(batch.source))
 
     def both_heads(self, first: Outputs) -> tuple[Outputs, Outputs]:
         return first, replace(first, logits=self.second_head(first.features))
 
     def supervised(self, batch: Batch, first: Outputs, second: Outputs) -> dict[str, Tensor]:
         in_use = log_mean_shares(first.target_logits) + log_mean_shares(second.target_logits)
+        balance = 0.0 if self.setting.objective.per_point else self.balance
         return {
             "source": self.source_loss(batch, first),
             "second_head": self.source_loss(batch, second),
-            "balance": -self.balance * in_use.mean(),
+            "balance": -balance * in_use.mean(),
         }
 
     def disagreement(self, first: Outputs, second: Outputs) -> Tensor:

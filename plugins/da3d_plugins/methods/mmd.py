@@ -11,7 +11,8 @@ class Mmd(Method):
 
     k is a sum of five Gaussian kernels, whose widths follow the batch's mean squared distance.
     Unlike the paper, it weights the kernels equally, uses every pair of the batch, aligns the
-    pooled features alone, and comes in on DANN's ramp.
+    pooled features alone, and comes in on DANN's ramp. In segmentation, it compares the features
+    of about 16 points of each cloud.
     """
 
     reference = (
@@ -21,5 +22,6 @@ class Mmd(Method):
     weight: float = option(1.0, "Weight of the MMD.", at_least=0, search=LogUniform(0.1, 10))
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
+        outputs = self.sampled(outputs)
         distance = mmd(outputs.source_features, outputs.target_features)
         return {"mmd": self.weight * batch.ramp * distance}

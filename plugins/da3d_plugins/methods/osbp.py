@@ -19,6 +19,8 @@ class Osbp(Method):
     """
 
     reference = "Saito et al., Open Set Domain Adaptation by Backpropagation, ECCV 2018"
+    objectives = ("classification",)
+    limitation = "it is for open-set tasks, and no segmentation task is one"
     capturable = True
     predicts_unknown = True
     weight: float = option(

@@ -16,6 +16,8 @@ class Pada(Dann):
     """
 
     reference = "Cao et al., Partial Adversarial Domain Adaptation, ECCV 2018"
+    objectives = ("classification",)
+    limitation = "it would take a small organ for a class that the target lacks"
     capturable = True
     refreshes = 10
     temperature: float = option(

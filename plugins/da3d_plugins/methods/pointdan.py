@@ -38,6 +38,8 @@ class Pointdan(Method):
     """
 
     reference = "Qin et al., PointDAN, NeurIPS 2019"
+    objectives = ("classification",)
+    limitation = "its node layer and heads classify whole clouds"
     capturable = True
     alters_network = True
     weight: float = option(

@@ -4,6 +4,9 @@ from da3d_bench.nn.losses import confident_labels, log_mean_shares, pseudo_label
 from da3d_bench.plugin import Batch, LogUniform, Method, Outputs, Uniform, View, option
 from da3d_plugins.methods._distortions import strong_view
 
+# The full jitter would blur a stem into the leaves beside it.
+JITTER_SHARE_ON_POINTS = 0.3
+
 
 class SelfTraining(Method):
     """A confident prediction for a target cloud becomes the label of a harder view of it.
@@ -16,6 +19,9 @@ class SelfTraining(Method):
     Unlike the paper, the loss comes in on DANN's ramp, and p is first divided by its batch mean and
     rescaled (distribution alignment), except in a partial task. That favours balanced classes, but
     without it one class takes the whole target under a large shift.
+
+    In segmentation, each point of the strong view takes the label of the point that it came from.
+    The jitter is 0.3 times as large, and p is not aligned, since organs differ much in size.
     """
 
     reference = "Sohn et al., FixMatch, NeurIPS 2020"
@@ -30,19 +36,22 @@ class SelfTraining(Method):
         0.3, "Most of a cloud that its strong view loses.", at_least=0, at_most=0.9
     )
     jitter: float = option(0.05, "Most noise that the strong view gets.", at_least=0)
-    align: bool = option(True, "Divide the predictions by their batch mean first.")
+    align: bool = option(True, "Divide the predictions by their batch mean, in classification.")
 
     def views(self, batch: Batch) -> dict[str, View]:
         if not self.weight:
             return {}
-        recipe = self.setting.recipe
+        recipe, per_point = self.setting.recipe, self.setting.objective.per_point
+        jitter = self.jitter * (JITTER_SHARE_ON_POINTS if per_point else 1)
+        clouds, origins = strong_view(batch.target_plain, recipe, self.crop, jitter)
 
         def loss(weak: Outputs, strong: Outputs) -> Tensor:
             logits = weak.target_logits.detach()
-            if self.align and self.setting.kind != "partial":
+            if self.align and self.setting.kind != "partial" and not per_point:
                 logits = logits - log_mean_shares(logits)
             labels = confident_labels(logits, self.threshold, recipe.label_smoothing)
+            if per_point:
+                labels = labels.view_as(origins).gather(1, origins).flatten()
             return self.weight * batch.ramp * pseudo_label_loss(strong.logits, labels)
 
-        clouds = strong_view(batch.target_plain, recipe, self.crop, self.jitter)
         return {"pseudo_labels": View(clouds, loss)}

@@ -21,6 +21,8 @@ class Shot(SourceFree):
     """
 
     reference = "Liang et al., Do We Really Need to Access the Source Data? (SHOT), ICML 2020"
+    objectives = ("classification",)
+    limitation = "it keeps one pseudo-label for each scan, and favours classes of equal size"
     capturable = True
     refreshes = 15
     weight: float = option(

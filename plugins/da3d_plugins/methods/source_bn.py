@@ -6,6 +6,9 @@ class SourceBn(NeedsBatchNorm):
 
     That adapts batch norm and nothing else. Every method that trains on both domains gets this
     for free, so its gain over this row is what its own loss adds.
+
+    With segmentation's defaults, the domains pass apart and only the target's statistics are saved.
+    The weights are then those of `source_only`, and the statistics are the target's.
     """
 
     capturable = True

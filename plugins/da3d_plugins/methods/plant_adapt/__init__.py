@@ -31,6 +31,8 @@ class PlantAdapt(Method):
     """
 
     reference = "This project"
+    objectives = ("classification",)
+    limitation = "it keeps one pseudo-label for each scan"
     refreshes = 15
     uses_plant_ids = True
     capturable = True
