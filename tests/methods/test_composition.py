@@ -8,6 +8,7 @@ from da3d_bench.plugin import Combined, Method
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.training.option_router import OptionRouter
 from da3d_plugins.methods.defrec_pcm import DefrecPcm
+from da3d_plugins.methods.mean_teacher import MeanTeacher
 from da3d_plugins.methods.plant_adapt import PlantAdapt
 from tests.methods import tiny
 
@@ -58,6 +59,7 @@ def test_a_sum_trains_on_one_pass_a_step(name, terms):
         ("defrec_pcm+pointdan", "more than one replaces `forward`"),
         ("defrec_pcm+pada", "more than one replaces `source_loss`"),
         ("dann+target_supervised", "they differ in `reads_target_labels`"),
+        ("cosmix+gast", "share none of their `objectives`"),
         ("dann_entropy+dann", "holds dann twice"),
         ("dann+corall", "deep_coral"),
     ],
@@ -95,6 +97,37 @@ def test_transforms_that_undermine_each_other_are_refused():
     undeclared = type("Undeclared", (DefrecPcm,), {"transform_order": "any"})
     with pytest.raises(Da3dError, match="Shift changes the clouds"):
         summed(defrec=undeclared, shift=Shift).transform(tiny.batch())
+
+
+def test_a_sum_serves_the_objectives_that_all_its_parts_do():
+    assert load_method("dann+mmd").objectives == ("classification", "segmentation")
+    assert load_method("dann+cosmix").objectives == ("segmentation",)
+    limited = load_method("dann+contrastive")
+    assert limited.objectives == ("classification",)
+    assert limited.limitation == "in contrastive, it contrasts the features of whole clouds"
+
+
+def test_a_sum_moves_and_reports_its_parts_teacher():
+    alone, beside = tiny.make("mean_teacher"), tiny.make("source_bn+mean_teacher")
+    for method in (alone, beside):
+        torch.manual_seed(0)
+        tiny.train(method)
+    assert beside.reported_network() is not beside.network
+    teachers = (method.reported_network().state_dict() for method in (alone, beside))
+    torch.testing.assert_close(*teachers, rtol=0, atol=0)
+    with pytest.raises(Da3dError, match="more than one replaces `reported_network`"):
+        summed(one=MeanTeacher, other=MeanTeacher)
+
+
+def test_a_teacher_has_the_layers_that_a_later_part_adds():
+    method = tiny.make("mean_teacher+pointdan")
+    assert method.reported_network().state_dict().keys() == method.network.state_dict().keys()
+
+
+def test_a_sum_with_its_own_after_step_does_not_inherit_the_promise_of_a_graph():
+    parts = {"teacher": MeanTeacher}
+    assert type("Sum", (Combined,), {"parts": parts}).capturable
+    assert not type("Sum", (Combined,), {"parts": parts, "after_step": print}).capturable
 
 
 def test_each_part_keeps_its_own_refreshes():

@@ -102,8 +102,14 @@ class NoWaiting(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("name", [n for n in ADAPTING if vars(load_method(n)).get("capturable")])
-def test_a_capturable_step_never_reads_a_value(name):
-    method, batch = tiny.make(name), tiny.batch()
-    optimizers = method.make_optimizers()
-    with NoWaiting():
-        assert method.step(batch, optimizers)
+def test_a_capturable_step_never_reads_a_value(name, monkeypatch):
+    # Only on the CPU does the real one read its input, to check the range.
+    monkeypatch.setattr(torch.nn.functional, "one_hot", lambda x, k: torch.eye(k).long()[x])
+    for objective in load_method(name).objectives:
+        method = tiny.make(name, objective=objective)
+        batch = tiny.batch(per_point=method.setting.objective.per_point)
+        optimizers = method.make_optimizers()
+        with NoWaiting():
+            assert method.step(batch, optimizers)
+            with torch.no_grad():
+                method.after_step(batch)

@@ -119,8 +119,8 @@ def test_a_well_filled_voxel_collapses_and_nothing_else_moves():
 
 
 def test_a_mixed_cloud_counts_for_each_class_by_its_share_of_the_points():
-    mixed, shares = mix(torch.ones(8, 64, 3), torch.zeros(8, 64, 3))
-    assert_close(mixed.mean((1, 2)), shares)
+    mixed, own = mix(torch.ones(8, 64, 3), torch.zeros(8, 64, 3))
+    assert_close(mixed.mean((1, 2)), own.float().mean(1))
     method = tiny.make("defrec_pcm", recipe=Recipe(label_smoothing=0))
     batch = method.transform(tiny.batch())
     batch.partner_labels.fill_(2)
@@ -132,7 +132,7 @@ def test_a_mixed_cloud_counts_for_each_class_by_its_share_of_the_points():
 
 def test_a_strong_view_loses_at_most_its_crop():
     torch.manual_seed(0)
-    views = strong_view(tiny.clouds(30), Recipe(noise=0), crop=0.25, jitter=0)
+    views, _ = strong_view(tiny.clouds(30), Recipe(noise=0), crop=0.25, jitter=0)
     kept = [len(view.unique(dim=0)) for view in views]
     assert 48 <= min(kept) < 52 and max(kept) > 60
 
