@@ -17,7 +17,7 @@ from da3d_bench.data.loading import load_task
 from da3d_bench.data.splits import FOLDS, split
 from da3d_bench.deploy.distilling import distill
 from da3d_bench.deploy.exporting import export
-from da3d_bench.deploy.fitting import balanced_accuracies
+from da3d_bench.deploy.fitting import held_out_scores
 from da3d_bench.deploy.labels.picking import spread
 from da3d_bench.deploy.labels.tuning import finetune
 from da3d_bench.model.decisions import probabilities
@@ -77,7 +77,7 @@ def finetune_cells(runs: list[Run], data: TaskData, scratch: Path) -> dict[str, 
         pair = {"before": SavedModel.open(run.run_dir), "after": SavedModel.open(tuned.model)}
         kept = read_kept_scans(pair["before"].path)
         predicted = {name: saved.labels(kept.held_out) for name, saved in pair.items()}
-        scores.append(balanced_accuracies(predicted, kept.labels, pair["before"].card))
+        scores.append(held_out_scores(predicted, kept.labels, pair["before"].card))
     return _means(scores)
 
 

@@ -1,52 +1,59 @@
 """Printing predictions one by one, as they arrive."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 
 import msgspec
 
-from da3d_bench.deploy import Prediction
-from da3d_bench.escaping import csv_cell, printable
-from da3d_bench.results.scores import UNKNOWN
+from da3d_bench.deploy import Prediction, Segmentation
+from da3d_bench.escaping import printable
+from da3d_bench.model.card import ModelCard
+from da3d_bench.model.decisions import UNKNOWN, prediction_lines
+
+Results = Iterable[Prediction | Segmentation]
 
 
-def table_lines(
-    predictions: Iterable[Prediction], outputs: Sequence[str], pooled: bool
-) -> Iterator[str]:
-    widths = [max(len(name), 5) for name in outputs]
+def table_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str]:
+    widths = [max(len(name), 5) for name in card.output_names]
 
-    def line(label: str, shares: Iterable[str], review: str, plant: str | None, file: str) -> str:
-        cells = [label.ljust(max(len(UNKNOWN), *widths)), *map(str.rjust, shares, widths)]
-        cells += [f"{review:8}", *[f"{plant!s:16}"] * pooled, file]
-        return printable("  ".join(cells)) + "\n"
+    def line(
+        file: str, label: str, shares: Iterable[str], review: str = "", plant: str = ""
+    ) -> str:
+        cells = list(map(str.rjust, shares, widths))
+        if not card.segments:
+            cells = [label.ljust(max(len(UNKNOWN), *widths)), *cells, f"{review:8}"]
+        return printable("  ".join([*cells, *[f"{plant:16}"] * pooled, file])) + "\n"
 
-    yield line("label", outputs, "review", "plant", "file")
-    for each in predictions:
-        shares = (f"{share:.3f}" for share in each.probabilities.values())
-        yield line(each.label, shares, "doubtful" * each.doubtful, each.plant, each.file)
-
-
-def csv_lines(
-    predictions: Iterable[Prediction], outputs: Sequence[str], pooled: bool
-) -> Iterator[str]:
-    """The columns of a run's predictions.csv, and then some."""
-
-    def line(*cells: str) -> str:
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerow(map(csv_cell, cells))
-        return text.getvalue()
-
-    yield line("file", "label", *(f"p_{name}" for name in outputs), "doubtful", *["plant"] * pooled)
-    for each in predictions:
-        shares = (f"{share:.6f}" for share in each.probabilities.values())
-        doubtful = str(each.doubtful).lower()
-        yield line(each.file, each.label, *shares, doubtful, *[str(each.plant)] * pooled)
+    yield line("file", "label", card.output_names, "review", "plant")
+    for file, label, shares, more in _rows(results, ("", "doubtful")):
+        yield line(file, label, (f"{share:.3f}" for share in shares), *more)
 
 
-def json_lines(predictions: Iterable[Prediction]) -> Iterator[str]:
+def csv_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str]:
+    """The columns of a run's predictions.csv, and for a classifier some more."""
+    more = [] if card.segments else ["doubtful", *["plant"] * pooled]
+    rows = _rows(results, ("false", "true"))
+    return prediction_lines(rows, card.output_names, card.segments, more)
+
+
+def json_lines(results: Results) -> Iterator[str]:
     yield "["
-    for number, each in enumerate(predictions):
-        fields = {name: value for name, value in asdict(each).items() if value is not None}
+    for number, each in enumerate(results):
+        fields = {name: value for name, value in vars(each).items() if value is not None}
         yield f"{',' * bool(number)}\n  {msgspec.json.encode(fields).decode()}"
     yield "\n]\n"
+
+
+def _rows(
+    results: Results, doubts: tuple[str, str]
+) -> Iterator[tuple[str, str, Iterable[float], Sequence[str]]]:
+    for each in results:
+        if isinstance(each, Segmentation):
+            yield each.file, "", each.shares.values(), ()
+        else:
+            plant = () if each.plant is None else (each.plant,)
+            yield (
+                each.file,
+                each.label,
+                each.probabilities.values(),
+                (doubts[each.doubtful], *plant),
+            )

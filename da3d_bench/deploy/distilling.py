@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from da3d_bench.data.folders import Scans
 from da3d_bench.deploy.destination import Destination
-from da3d_bench.deploy.fitting import Schedule, balanced_accuracies, fit, unlabelled_scans
+from da3d_bench.deploy.fitting import Schedule, fit, held_out_scores, unlabelled_scans
 from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.model.inference import infer
 from da3d_bench.model.saved import SavedModel
@@ -77,10 +77,11 @@ def distill(
     """Write the student to `out`. It learns from `scans`, or else the run's unlabelled ones."""
     teacher = SavedModel.open(model)
     card, destination = teacher.card, Destination(out, "student", force)
+    new = NewScans.for_classifier("distill", card, data, notify, progress)
     backbone = backbone or registry().defaults("backbone")[0]
     options = registry().load("backbone", backbone).resolve_options({"width": width})
     schedule = Schedule(steps, Recipe(lr=3e-3), seed, device)
-    kept = unlabelled_scans(teacher, scans, NewScans.of(card, data, notify, progress))
+    kept = unlabelled_scans(teacher, scans, new)
     count, size, _ = kept.unlabelled.shape
     points = kept.unlabelled.reshape(-1, 3).astype(np.float32)
     starts = size * np.random.default_rng(seed).permutation(count)
@@ -108,7 +109,7 @@ def distill(
         destination.save(student, kept),
         card.task,
         {name: sum(map(torch.numel, each.network.parameters())) for name, each in pair.items()},
-        balanced_accuracies(predicted, kept.labels, card),
+        held_out_scores(predicted, kept.labels, card),
         agreement,
         len(compared),
     )

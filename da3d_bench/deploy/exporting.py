@@ -8,7 +8,7 @@ import numpy as np
 
 from da3d_bench.data.clouds import evaluation_draw, evenly
 from da3d_bench.data.folders import Scans
-from da3d_bench.deploy.fitting import balanced_accuracies, unlabelled_scans
+from da3d_bench.deploy.fitting import held_out_scores, unlabelled_scans
 from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.deploy.onnx_graphs import quantise, random_clouds, trace, with_card
 from da3d_bench.deploy.timing import latency
@@ -49,11 +49,14 @@ class Agreement:
 class Quantised:
     scans: int
     agreement: float
+    """The share of the scans, or of a segmenter's points, that both give the same label."""
     bytes: dict[str, int]
     """This and the next two are of the `float` and the `int8` model."""
     latency_ms: dict[str, float]
     balanced_accuracy: dict[str, float]
     """On the run's `target_test`. Empty if no labelled scans were held out."""
+    miou: dict[str, float]
+    """A segmenter has this in its place, on one draw of each scan."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Export:
     task: str
     bytes: int
     check: Agreement
+    objective: str
     int8: Quantised | None = None
 
 
@@ -97,7 +101,7 @@ def export(
     content = with_card(graph, card)
     exported = onnx_logits(onnx_session(content), smallest_batch=3)
     check = self_check(torch_logits(saved.network), exported, checked)
-    report = Export(str(path), card.task, len(content), check)
+    report = Export(str(path), card.task, len(content), check, card.objective)
     progress("Exporting", 2, 2 + int8)
     if int8:
         calibration = _some(clouds[: len(kept.unlabelled)], CALIBRATION_SCANS)
@@ -108,16 +112,19 @@ def export(
         if agreement < LEAST_AGREEMENT:
             raise Da3dError(
                 f"The INT8 model agrees with the float one on only {agreement:.1%} of "
-                f"{len(clouds)} scans, under the {LEAST_AGREEMENT:.0%} required, so nothing was "
-                "written. Export without --int8, or `distill` for a small model."
+                f"{'the points of ' * card.segments}{len(clouds)} scans, under the "
+                f"{LEAST_AGREEMENT:.0%} required, so nothing was written. Export without --int8"
+                f"{', or `distill` for a small model' * (not card.segments)}."
             )
         held_out = {name: given[len(kept.unlabelled) :] for name, given in labels.items()}
+        scores = held_out_scores(held_out, kept.labels, card)
         quantised = Quantised(
             len(clouds),
             agreement,
             {"float": report.bytes, "int8": len(content)},
             {name: latency(f, clouds, TIMING_SECONDS).median_ms for name, f in pair.items()},
-            balanced_accuracies(held_out, kept.labels, card),
+            balanced_accuracy={} if card.segments else scores,
+            miou=scores if card.segments else {},
         )
         report = replace(report, bytes=len(content), int8=quantised)
         progress("Exporting", 3, 3)
@@ -127,17 +134,18 @@ def export(
 
 def self_check(original: Logits, exported: Logits, clouds: np.ndarray) -> Agreement:
     """Compares logits, in a batch and alone. A cloud that differs is nudged and tried again:
-    that breaks a tie between neighbours, and cannot mend a wrong graph."""
+    that breaks a tie between neighbours, and cannot mend a wrong graph. A segmenter's points
+    pass one by one, since any nudge of so many may leave some of them in a new tie."""
 
     def differences(some: np.ndarray) -> np.ndarray:
         try:
             answers = np.concatenate([exported(some[:1]), exported(some[1:])])
         except Exception as error:  # ONNX Runtime's errors have no narrower base.
             raise Da3dError(f"The ONNX model fails to run, and was not written: {error}") from error
-        return np.nan_to_num(np.abs(original(some) - answers), nan=np.inf).max(axis=1)
+        return np.nan_to_num(np.abs(original(some) - answers), nan=np.inf).max(axis=-1)
 
     gaps = differences(clouds)
-    suspects = int((gaps > TOLERANCE).sum())
+    suspects = int((gaps.reshape(len(clouds), -1) > TOLERANCE).any(axis=1).sum())
     random = np.random.default_rng(0)
     for _ in range(NUDGES):
         if (differing := gaps > TOLERANCE).any():

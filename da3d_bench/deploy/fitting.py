@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from da3d_bench.data.clouds import UNLABELLED
 from da3d_bench.data.folders import Scans
 from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError
@@ -18,7 +19,8 @@ from da3d_bench.plugin.dataset import Progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.scores import score
+from da3d_bench.results.record import Scores
+from da3d_bench.results.scores import score, score_points
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import repeatable
 from da3d_bench.training.loop import Trainer
@@ -68,14 +70,16 @@ def unlabelled_scans(saved: SavedModel, given: Scans | None, new: NewScans) -> K
     )
 
 
-def balanced_accuracies(
+def held_out_scores(
     predicted: Mapping[str, np.ndarray], labels: np.ndarray, card: ModelCard
 ) -> dict[str, float]:
-    """Of each set of predictions. Empty if there are no labels."""
-    if not len(labels):
+    """Each set of predictions' balanced accuracy, or a segmenter's mIoU. Empty without labels."""
+    known = (labels != UNLABELLED).any(axis=tuple(range(1, labels.ndim)))
+    if not known.any():
         return {}
-    plants = np.zeros_like(labels)
+    scorer: Callable[..., Scores] = score_points if card.segments else score
+    plants, metric = np.zeros(known.sum(), int), OBJECTIVES[card.objective].metric
     return {
-        name: score(labels, given, plants, len(card.classes)).balanced_accuracy
+        name: getattr(scorer(labels[known], given[known], plants, len(card.classes)), metric)
         for name, given in predicted.items()
     }

@@ -34,6 +34,16 @@ class NewScans:
     ) -> "NewScans":
         return cls(card, DataOptions(**data), notify, progress)
 
+    @classmethod
+    def for_classifier(cls, command: str, card: ModelCard, *arguments: Any) -> "NewScans":
+        """As `of`, for a command that needs one label for each scan."""
+        if card.segments:
+            raise Da3dError(
+                f"`{command}` works on models that give a whole scan one label, and this one "
+                "labels each point. A segmenter can be used with predict, adapt and export."
+            )
+        return cls.of(card, *arguments)
+
     @property
     def preparation(self) -> Preparation:
         return self.options.preparation("target", self.card.preparation)

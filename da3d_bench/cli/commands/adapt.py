@@ -20,17 +20,30 @@ from da3d_bench.cli import deploying, options
 def command(**arguments: Any) -> None:
     """Fit a saved model to a new scanner's unlabelled scans.
 
-    It needs no source data. If the predictions collapse to one class, nothing is written.
+    It needs no source data. If the predictions collapse to one class, or a segmenter loses an
+    organ, nothing is written.
     """
     from da3d_bench.deploy.adapting import Adaptation, adapt
 
     def show(result: Adaptation) -> None:
-        deploying.say(f"{result.method} changed the label of {result.changed:,} of the scans.")
+        segments = result.objective == "segmentation"
+        form, rows = (".1%", "points") if segments else (",", "scans")
+        deploying.say(
+            f"{result.method} changed the label of {result.changed:{form}} of the {rows}."
+        )
         deploying.print_table(
             ["predicted", "before", "after"],
-            ([name, f"{was:,}", f"{result.after[name]:,}"] for name, was in result.before.items()),
+            (
+                [name, f"{was:{form}}", f"{result.after[name]:{form}}"]
+                for name, was in result.before.items()
+            ),
         )
-        deploying.say("Only labels can show that it is better: see `da3d-bench labels`.")
+        where = (
+            "compare its organs with the old model's, using `predict --out`"
+            if segments
+            else "see `da3d-bench labels`"
+        )
+        deploying.say(f"These figures do not show that it is better: {where}.")
         deploying.say(f"Saved {result.model}")
 
     deploying.carry_out(adapt, show, **arguments)

@@ -25,9 +25,11 @@ def command(**arguments: Any) -> None:
             f"on {check.clouds} clouds{ties}."
         )
         if int8 := result.int8:
-            scores = {name: [f"{score:.3f}"] for name, score in int8.balanced_accuracy.items()}
+            segments = result.objective == "segmentation"
+            metric, rows = ("mIoU", "the points of ") if segments else ("balanced acc.", "")
+            scores = {n: [f"{s:.3f}"] for n, s in (int8.balanced_accuracy | int8.miou).items()}
             deploying.print_table(
-                ["model", "MB", "latency, ms", *[f"balanced acc. on {result.task}"] * bool(scores)],
+                ["model", "MB", "latency, ms", *[f"{metric} on {result.task}"] * bool(scores)],
                 (
                     [
                         name,
@@ -38,7 +40,7 @@ def command(**arguments: Any) -> None:
                     for name, size in int8.bytes.items()
                 ),
             )
-            deploying.say(f"They agree on {int8.agreement:.1%} of {int8.scans:,} scans.")
+            deploying.say(f"They agree on {int8.agreement:.1%} of {rows}{int8.scans:,} scans.")
         deploying.say(f"Wrote {result.file} ({result.bytes / 1e6:.2f} MB)")
 
     deploying.carry_out(export, show, **arguments)

@@ -19,6 +19,13 @@ from da3d_bench.cli import deploying, options
     metavar="P",
     help="Mark a scan as doubtful if its largest probability is under this.  [default: 0.8]",
 )
+@click.option(
+    "--out",
+    type=deploying.PATH,
+    metavar="DIR",
+    help="With a segmenter, write each scan there as a PLY file with an organ for every point.",
+)
+@options.force_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @options.json_option
 @options.plugin_option
@@ -31,7 +38,7 @@ def command(
     device: str | None,
     **given: Any,
 ) -> None:
-    """Label scans with a saved model.
+    """Label scans, or each of their points, with a saved model.
 
     MODEL is a run's folder, a .safetensors or an .onnx file. Name several to average them.
     The scans are files, folders or zips. One that cannot be read is reported, the rest are still
@@ -39,7 +46,7 @@ def command(
     """
     from da3d_bench.cli import console
     from da3d_bench.cli import prediction_output as output
-    from da3d_bench.deploy import Prediction, Unreadable, load_model
+    from da3d_bench.deploy import Prediction, Segmentation, Unreadable, load_model
     from da3d_bench.model.runtimes import is_model
     from da3d_bench.wording import counted
 
@@ -50,28 +57,34 @@ def command(
     tally: Counter[str] = Counter()
 
     chosen = {name: value for name, value in given.items() if value is not None}
-    results = loaded.stream(
-        [path for path in scans if path not in more], notify=console.note, **chosen
-    )
+    named = [path for path in scans if path not in more]
+    results = loaded.stream(named, every_point=False, notify=console.note, **chosen)
 
-    def predictions() -> Iterator[Prediction]:
+    def predictions() -> Iterator[Prediction | Segmentation]:
         for result in results:
             if isinstance(result, Unreadable):
                 tally["unreadable"] += 1
                 console.note(result.error)
             else:
-                tally.update(predicted=1, doubtful=result.doubtful)
+                tally.update(
+                    predicted=1, doubtful=isinstance(result, Prediction) and result.doubtful
+                )
                 yield result
 
-    pooled = given["by_plant"] or bool(given["plant_pattern"])
+    segments = loaded.card.segments
+    pooled = bool(given["by_plant"] or given["plant_pattern"]) and not segments
     tabulate = output.csv_lines if as_csv else output.table_lines
     if as_json:
         lines = output.json_lines(predictions())
     else:
-        lines = tabulate(predictions(), loaded.outputs, pooled)
+        lines = tabulate(predictions(), loaded.card, pooled)
     for line in lines:
         console.write(line)
-    summary = f"Predicted {counted(tally['predicted'], 'scan')}, {tally['doubtful']:,} doubtful."
+    done = counted(tally["predicted"], "scan")
+    summary = f"Predicted {done}, {tally['doubtful']:,} doubtful."
+    if segments:
+        summary = f"Segmented {done}. The figures are each organ's share of the prepared points."
+        summary += f" The labelled scans are in {given['out']}" if given["out"] else ""
     if tally["unreadable"]:
         raise click.ClickException(f"{tally['unreadable']:,} could not be read. {summary}")
     if not (as_csv or as_json):

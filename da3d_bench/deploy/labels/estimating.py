@@ -51,7 +51,7 @@ def estimate(
     """Score the model on the labelled scans, and note their plants in its card."""
     (member,) = load_model(model, device=device).members
     card, names, lineage = member.card, member.card.answers, member.card.lineage
-    new = NewScans.of(card, data, notify, progress)
+    new = NewScans.for_classifier("labels", card, data, notify, progress)
     trained_on = lineage.trained_on + SpentLabels(signatures=lineage.source.signatures)
     labelled = read_labelled(new, scans, labels, names, trained_on, "to train this model")
     truth, plants = labelled.labels, np.array(labelled.plants)

@@ -55,7 +55,7 @@ def pick(
         raise Da3dError(f"{table} exists, and may hold labels. Give another --out, or --force.")
     if min(count, 1 if plants is None else plants) < 1 or seed < 0:
         raise Da3dError("Pick at least one scan of one plant, with a seed of 0 or more.")
-    new = NewScans.of(card, data, notify, progress)
+    new = NewScans.for_classifier("labels", card, data, notify, progress)
     found = new.with_plants(new.find(scans, relative=True))
     spent = spent_plants(new, found, card.lineage.trained_on + card.lineage.estimated_on)
     chosen = spread([scan for scan in found if scan.plant not in spent], count, plants, seed)

@@ -52,7 +52,7 @@ def finetune(
     card, names = saved.card, saved.card.output_names
     schedule = Schedule(steps, Recipe(), seed, device)
     earlier = read_kept_scans(saved.path)
-    new = NewScans.of(card, data, notify, progress)
+    new = NewScans.for_classifier("labels", card, data, notify, progress)
     labelled = read_labelled(
         new, scans, labels, names, card.lineage.estimated_on, "to estimate its accuracy"
     )
