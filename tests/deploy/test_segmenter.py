@@ -21,11 +21,12 @@ from da3d_bench.deploy.exporting import self_check
 from da3d_bench.deploy.onnx_graphs import random_clouds
 from da3d_bench.model.kept_scans import read_kept_scans
 from da3d_bench.model.weights import load_network
+from da3d_bench.plugin import Method
 from da3d_bench.plugin.task import Preparation
 from da3d_bench.training.execute import execute
 from tests.deploy.shapes import altered
 from tests.deploy.test_export import WITHOUT_TORCH
-from tests.training.toy import toy_organ_task, toy_plan
+from tests.training.toy import register, toy_organ_task, toy_plan
 
 
 def with_prepared_points(clouds):
@@ -152,7 +153,11 @@ def test_out_replaces_only_its_own_work(organs, cli, tmp_path):
     assert predict(scan, "--force").exit_code == 0 and len(read_scan(out / "a.ply").points) == 123
 
 
-def test_what_serves_one_objective_says_so(organs, trial, cli, tmp_path):
+def test_what_serves_one_objective_says_so(organs, trial, cli, tmp_path, plugins):
+    class Whole(Method):
+        uses_source, objectives, limitation = False, ("classification",), "it clusters whole scans"
+
+    register(plugins, whole=Whole)
     run, out = organs.run, ("--out", tmp_path / "out")
     for arguments, message in [
         (("predict", trial.run, trial.new, *out), "gives a whole scan one label"),
@@ -161,7 +166,7 @@ def test_what_serves_one_objective_says_so(organs, trial, cli, tmp_path):
         (("labels", "pick", run, organs.field, *out), "labels each point"),
         (("labels", "estimate", run, organs.field, "a.csv"), "labels each point"),
         (("labels", "finetune", run, organs.field, "a.csv", *out), "labels each point"),
-        (("adapt", run, organs.field, "--method", "shot", *out), "shot cannot adapt"),
+        (("adapt", run, organs.field, "--method", "whole", *out), "it clusters whole scans"),
     ]:
         result = cli(*arguments)
         assert result.exit_code == 1 and message in " ".join(result.stderr.split())
