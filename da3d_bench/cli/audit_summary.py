@@ -26,15 +26,8 @@ def print_audit(report: Audit) -> None:
     if len(report.duplicates) > _MOST_DUPLICATES:
         say("  and more, which --json lists.")
 
-    _heading("What trivial measures separate (balanced accuracy on held-out plants)")
-    rows = [
-        [probe.what, *(f"{x:.2f}" for x in (probe.chance, probe.proportions, probe.raw_size))]
-        for probe in report.separability
-    ]
-    if rows:
-        _table(["", "chance", "box proportions", "raw size"], rows)
-    else:
-        say("  Not measured: it takes two classes or domains, with two plants each.")
+    if report.separability or report.domains[0].organs is None:
+        _print_separability(report)
 
     for title, items, style in (
         ("Notes", report.notes, ""),
@@ -47,6 +40,18 @@ def print_audit(report: Audit) -> None:
                 say(line, style)
     if not report.warnings:
         _heading("No warnings")
+
+
+def _print_separability(report: Audit) -> None:
+    _heading("What trivial measures separate (balanced accuracy on held-out plants)")
+    rows = [
+        [probe.what, *(f"{x:.2f}" for x in (probe.chance, probe.proportions, probe.raw_size))]
+        for probe in report.separability
+    ]
+    if rows:
+        _table(["", "chance", "box proportions", "raw size"], rows)
+    else:
+        say("  Not measured: it takes two classes or domains, with two plants each.")
 
 
 def _print_domain(domain: DomainSummary) -> None:
@@ -68,7 +73,13 @@ def _print_domain(domain: DomainSummary) -> None:
                 f"{group.up.upright}/{group.up.checked}",
             ]
         )
-    _table(["class", "scans", "prior", "plants", "per plant", "points", "height", "upright"], rows)
+    headings = ["class", "scans", "prior", "plants", "per plant", "points", "height", "upright"]
+    if domain.organs is not None:
+        headings, *rows = ([*row[:2], *row[3:]] for row in (["", *headings[1:]], *rows))
+    _table(headings, rows)
+    if domain.organs and any(domain.organs.values()):
+        shares = [[organ, f"{share:.1%}"] for organ, share in domain.organs.items()]
+        _table(["organ", "share of points"], shares)
     for group in domain.classes:
         if len(group.plants) < group.scans:
             plants = (f"{plant} ({scans})" for plant, scans in sorted(group.plants.items()))

@@ -97,9 +97,25 @@ data_options = together(
     click.option(
         "--source",
         multiple=True,
-        help="A dataset, or a folder or zip with a subfolder per class. Repeat it to pool several.",
+        help="A dataset, or a folder or zip with a subfolder per class (or with point labels, for "
+        "--segment). Repeat it to pool several.",
     ),
     click.option("--target", help="A dataset, folder or zip. It may be flat, with no labels."),
+    click.option(
+        "--segment", is_flag=True, help="Label each point with its organ, and not each scan."
+    ),
+    click.option(
+        "--point-labels",
+        multiple=True,
+        metavar="FIELD",
+        help="The field or column number that holds a folder's point labels. Repeat it if the "
+        "files differ.  [default: organ]",
+    ),
+    click.option(
+        "--organs",
+        metavar="NAME=VALUES,...",
+        help="Which labels mean which organ, as in ground=0,stem=1,leaf=2+,ignore=-1.",
+    ),
     click.option("--source-up", type=AXES, help="The source's up axis."),
     scan_options,
     click.option(

@@ -45,6 +45,9 @@ class DomainSummary:
     plants: int
     up: str | None
     classes: list[ClassSummary]
+    """In segmentation, the kinds of plant that have point labels, and the unlabelled scans."""
+    organs: dict[str, float] | None
+    """In segmentation, each organ's share of the prepared points that count."""
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,17 @@ def audit(subject: Subject) -> Audit:
     """Counts, duplicates, up axes, class priors, and what trivial measures give away."""
     domains = [_summary(role, domain) for role, domain in subject.domains.items()]
     duplicates, separability = _duplicates(subject), _separability(subject)
+    segmented = domains[0].organs is not None
     warnings = [
         *subject.warnings,
-        *_duplicate_warnings(duplicates),
+        *_duplicate_warnings(duplicates, segmented),
         *(warning for domain in domains for warning in _domain_warnings(domain)),
-        *_prior_warnings(domains),
+        *(_organ_warnings if segmented else _prior_warnings)(domains),
         *(
             f"Box proportions alone separate {probe.what} ({probe.proportions:.2f}), "
             "so a network can do that without learning any shape."
             for probe in separability
-            if probe.proportions >= _EASY
+            if probe.proportions >= _EASY and not segmented
         ),
     ]
     return Audit(
@@ -121,7 +125,9 @@ def _summary(role: str, clouds: CloudSet) -> DomainSummary:
         for label, members in clouds.by_class().items()
     ]
     plants = len(set(clouds.plants))
-    return DomainSummary(role, clouds.dataset, len(clouds), plants, clouds.preparation.up, classes)
+    organs = None if clouds.point_labels is None else clouds.organ_shares()
+    up = clouds.preparation.up
+    return DomainSummary(role, clouds.dataset, len(clouds), plants, up, classes, organs)
 
 
 def _duplicates(subject: Subject) -> list[Duplicate]:
@@ -152,10 +158,12 @@ def _separability(subject: Subject) -> list[Separability]:
             np.array(domain.plants),
         )
         for role, domain in subject.domains.items()
+        if domain.point_labels is None
     ]
     if len(subject.domains) == 2:
         source, target = subject.domains.values()
-        probes.append(transferred("the target's classes, fitted on the source", source, target))
+        if source.point_labels is None:
+            probes.append(transferred("the target's classes, fitted on the source", source, target))
         sides = np.repeat([0, 1], [len(source), len(target)])
         plants = np.char.add(sides.astype(str), [*source.plants, *target.plants])
         both = np.concatenate(list(features.values()))
@@ -163,7 +171,7 @@ def _separability(subject: Subject) -> list[Separability]:
     return [probe for probe in probes if probe]
 
 
-def _duplicate_warnings(duplicates: list[Duplicate]) -> list[str]:
+def _duplicate_warnings(duplicates: list[Duplicate], segmented: bool) -> list[str]:
     exact = [pair for pair in duplicates if pair.exact]
     within = [pair for pair in exact if not pair.across]
     findings = [
@@ -173,7 +181,7 @@ def _duplicate_warnings(duplicates: list[Duplicate]) -> list[str]:
         ),
         (len(within), "of equal scans within a dataset. Each counts twice: remove the copies."),
         (
-            sum(pair.first.label != pair.second.label for pair in within),
+            sum(pair.first.label != pair.second.label for pair in within if not segmented),
             "of equal scans under two classes. Correct the labels.",
         ),
         (
@@ -194,11 +202,31 @@ def _domain_warnings(domain: DomainSummary) -> list[str]:
                 f"{whose}: if these are plants, their up axis is likely {axis}, not {domain.up}. "
                 f"Look at them with `data show --up {axis}`."
             )
-        if len(group.plants) < _FEW_PLANTS:
+        if len(group.plants) < _FEW_PLANTS and (group.label or domain.organs is None):
             warnings.append(
                 f"{whose}: only {counted(len(group.plants), 'plant')}, "
                 "too few to have one in each split."
             )
+    return warnings
+
+
+def _organ_warnings(domains: list[DomainSummary]) -> list[str]:
+    consequences = {
+        "source": "so a network cannot learn it, and the target's points of it count in no score",
+        "target": "so every point that a network calls that is a mistake",
+    }
+    warnings = []
+    for domain in domains:
+        shares = domain.organs or {}
+        if len(has := [organ for organ in shares if shares[organ]]) == 1:
+            warnings.append(
+                f"{domain.dataset}: every labelled point is {has[0]}. A source needs two organs."
+            )
+        warnings += [
+            f"The {domain.role} {domain.dataset} has no {organ}, {consequences[domain.role]}."
+            for organ in shares
+            if has and organ not in has
+        ]
     return warnings
 
 

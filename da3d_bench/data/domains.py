@@ -14,9 +14,10 @@ from da3d_bench.data.clouds import UNLABELLED, CloudSet
 from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.listed_files import ListedFile
 from da3d_bench.data.organs import distinct_names, reading_as
+from da3d_bench.data.own_labels import Labelling, OwnLabels
 from da3d_bench.data.own_scans import FolderDataset
 from da3d_bench.data.preparation import PREPARATION_VERSION, up_axis
-from da3d_bench.data.reading import PreparationNotes
+from da3d_bench.data.reading import PreparationNotes, UnreadableScansError
 from da3d_bench.errors import Da3dError, MissingDataError, unknown_name
 from da3d_bench.plugin.dataset import Dataset, Progress, Scan
 from da3d_bench.plugin.registry import registry
@@ -28,16 +29,20 @@ class DomainDataset(Dataset):
     """A domain as one dataset: the scans that it keeps, of each dataset or folder that it pools."""
 
     def __init__(
-        self, domain: Domain, classes: Collection[str] | None = None, segment: bool = False
+        self,
+        domain: Domain,
+        classes: Collection[str] | None = None,
+        labelling: Labelling | None = None,
     ) -> None:
+        """With a `labelling` its scans' point labels are read too."""
         super().__init__()
-        self.domain, self.segment = domain, segment
+        self.domain, self.labelling = domain, labelling
         places = [domain.dataset] if isinstance(domain.dataset, str) else domain.dataset
         self.parts: dict[str, Dataset] = {}
         for place in dict.fromkeys(places):
             name = base_name(place)
             name += f"_{len(self.parts) + 1}" * (name in self.parts)
-            self.parts[name] = _open(place, domain, classes)
+            self.parts[name] = _open(place, domain, classes, labelling)
         self.name = "+".join(self.parts)
         self.folders = [part for part in self.parts.values() if isinstance(part, FolderDataset)]
         self._listed: dict[str, list[Scan]] = {}
@@ -66,16 +71,23 @@ class DomainDataset(Dataset):
         """A `blind` domain of folders is ordered without regard to the scans' names."""
         parts, given = list(self.parts.values()), self.domain.preparation
         kinds: list[type] = [type(part) for part in parts if part not in self.folders]
-        clouds = prepare_clouds(
-            self.name,
-            scans,
-            given if given.up or parts[1:] else replace(given, up=parts[0].up),
-            classes,
-            progress,
-            reader=[[part.options for part in parts], code_digest(*kinds)],
-            by_content=blind and bool(self.folders),
-            organs=self.organs if self.segment else None,
-        )
+        own = [folder.labels for folder in self.folders if folder.labels]
+        kinds += [OwnLabels] * bool(own)
+        try:
+            clouds = prepare_clouds(
+                self.name,
+                scans,
+                given if given.up or parts[1:] else replace(given, up=parts[0].up),
+                classes,
+                progress,
+                reader=[[p.options for p in parts], code_digest(*kinds), own and self.labelling],
+                by_content=blind and bool(self.folders),
+                organs=self.organs if self.labelling else None,
+            )
+        except UnreadableScansError:
+            if unclear := "\n".join(filter(None, (labels.unclear() for labels in own))):
+                raise UnreadableScansError(unclear) from None
+            raise
         notes = clouds.notes
         if given.up and (
             others := sum(up_axis(s.up or given.up) != up_axis(given.up) for s in scans)
@@ -87,6 +99,16 @@ class DomainDataset(Dataset):
             citation=_distinct(part.citation for part in parts),
             notes=tuple(f"{self.name}: {note}" for note in notes),
         )
+
+    def without_labels(self, clouds: CloudSet) -> Iterator[str]:
+        """A message for each dataset or folder of these clouds in which no point has a label."""
+        named = enumerate(clouds.names)
+        labelled = [name for at, name in named if clouds.labels_of_points(at).max() != UNLABELLED]
+        for name, part in self.parts.items():
+            start = f"{name}/" * (len(self.parts) > 1)
+            if not any(scan.startswith(start) for scan in labelled):
+                labels = part.labels if isinstance(part, FolderDataset) else None
+                yield labels.missing() if labels else f"The dataset {name} has no point labels."
 
     def _kept(self, name: str) -> list[Scan]:
         keep, part = self.domain.keep, self.parts[name]
@@ -105,7 +127,7 @@ class DomainDataset(Dataset):
                 f"{name} has classes, but also scans outside them: {some_of(unlabelled)}. "
                 "Give each its class, or move it out of the way."
             )
-        if self.segment:
+        if self.labelling:
             scans = [reading_as(scan, part.organs, self.organs) for scan in scans]
         if len(self.parts) == 1:
             return scans
@@ -214,14 +236,16 @@ def base_name(dataset: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _open(place: str, domain: Domain, classes: Collection[str] | None) -> Dataset:
+def _open(
+    place: str, domain: Domain, classes: Collection[str] | None, labelling: Labelling | None
+) -> Dataset:
     if is_registered(place):
         return registry().load("dataset", place)(**domain.options)
     path = Path(place).expanduser()
     if not path.exists() and place.isidentifier():
         unknown = unknown_name("dataset", place, registry().names("dataset"))
         raise MissingDataError(f"{unknown} There is no folder of that name either.")
-    return FolderDataset(path, domain.plant_pattern, classes)
+    return FolderDataset(path, domain.plant_pattern, classes, labelling)
 
 
 def _distinct(texts: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 
 from da3d_bench.data.listed_files import ListedFile, identity_of, list_files
 from da3d_bench.data.manifest import MANIFEST_NAMES, Row, read_manifest
+from da3d_bench.data.own_labels import OwnLabels
 from da3d_bench.data.readers import SUFFIXES
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Notify, Scan
@@ -67,7 +68,13 @@ def find_scans(given: Scans, notify: Notify, *, relative: bool = False) -> list[
     return scans
 
 
-def scans_in(location: Path, notify: Notify, shown: str = "", below: str = "") -> list[Scan]:
+def scans_in(
+    location: Path,
+    notify: Notify,
+    shown: str = "",
+    below: str = "",
+    labels: OwnLabels | None = None,
+) -> list[Scan]:
     """The scans at any depth in a folder or zip, with what a manifest says of them.
 
     `shown` goes in front of each name, and `below` in front of each path `WITHIN`.
@@ -90,6 +97,7 @@ def scans_in(location: Path, notify: Notify, shown: str = "", below: str = "") -
         )
     if strangers:
         notify(f"Passed over, as not in a scan format: {passed_over}.")
+    files = labels.gathered(files) if labels else files
     rows: dict[str, Row] = {}
     for manifest in manifests:
         folder = manifest.name[: manifest.name.rfind("/") + 1]
@@ -103,10 +111,17 @@ def scans_in(location: Path, notify: Notify, shown: str = "", below: str = "") -
         if absent:
             notify(f"{manifest.name} lists scans that are not there: {some_of(absent)}.")
         rows |= {folder + name: row for name, row in listed.items()}
-    return [
-        _scan(replace(file, name=shown + file.name), rows.get(file.name, {}), below + file.name)
+    scans = [
+        _scan(replace(file, name=shown + file.name), rows.get(file.name, {}), below + _within(file))
         for file in files
     ]
+    return list(map(labels.labelled, scans, files)) if labels else scans
+
+
+def _within(file: ListedFile) -> str:
+    """Plant ids are read from paths that end in a suffix, which a scan in several files lacks."""
+    suffix = PurePosixPath(file.member[1].filename if file.member else file.path.name).suffix
+    return file.name.removesuffix(suffix) + suffix
 
 
 def _scan(file: ListedFile, row: Row, within: str) -> Scan:

@@ -1,6 +1,6 @@
 """From a task to the prepared clouds of its two domains."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from da3d_bench.data.clouds import CloudSet, TaskData
 from da3d_bench.data.domains import DomainDataset, classes_of
 from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.organs import absent, matched_organs, onto_organs, organs_present
+from da3d_bench.data.own_labels import Labelling
 from da3d_bench.data.reading import UnreadableScansError
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Notify, Progress, Scan, no_progress
@@ -46,15 +47,16 @@ def load_domain(
     *,
     download: bool = False,
     warn: Notify | None = None,
-    segment: bool = False,
+    labelling: Labelling | None = None,
 ) -> CloudSet:
-    """One dataset with all its classes or organs. `download` and `warn` are as for `load_task`."""
-    dataset = DomainDataset(Domain(domain) if isinstance(domain, str) else domain, None, segment)
+    """One dataset with all its classes, or with a `labelling` its organs. See `load_task`."""
+    dataset = DomainDataset(Domain(domain) if isinstance(domain, str) else domain, None, labelling)
     dataset.fetch(data_dir, progress, asked=download)
     scans = dataset.scans(data_dir)
     _check_plants([dataset], warn)
     clouds = dataset.clouds(scans, classes_of(scans), progress)
-    if segment:
+    if labelling:
+        _tell(dataset.without_labels(clouds), warn)
         clouds = onto_organs(clouds, organs_present(clouds))
     return replace(clouds, notes=(*dataset.notes(), *clouds.notes))
 
@@ -66,8 +68,10 @@ def load_task(
     *,
     download: bool = False,
     warn: Notify | None = None,
+    labelling: Labelling | None = None,
 ) -> TaskData:
-    """A task's clouds. `download` allows even a large download.
+    """A task's clouds. `download` allows even a large download, and `labelling` says where
+    folders have their point labels.
 
     Unclear plants, and a scan that is in both domains, are errors. With `warn`, which is for
     looking at data and not for training, they are not.
@@ -75,11 +79,12 @@ def load_task(
     entry = registry().entry("task", task) if isinstance(task, str) else None
     spec: Task = entry.load() if entry else task  # type: ignore[assignment]
     segment = spec.objective == "segmentation"
-    source = DomainDataset(spec.source, spec.classes or None, segment)
+    labelling = (labelling or Labelling()) if segment else None
+    source = DomainDataset(spec.source, spec.classes or None, labelling)
     source.fetch(data_dir, progress, asked=download)
     source_scans = source.scans(data_dir)
     classes = () if segment else _source_classes(spec, source.name, source_scans)
-    target = DomainDataset(spec.target, classes, segment)
+    target = DomainDataset(spec.target, classes, labelling)
     target.fetch(data_dir, progress, asked=download)
     target_scans = target.scans(data_dir)
     class_notes: list[str] = []
@@ -102,7 +107,10 @@ def load_task(
     if problems:
         raise UnreadableScansError("\n".join(problems))
     if segment:
-        *sets, class_notes = matched_organs(spec.classes, *sets)
+        _tell(source.without_labels(sets[0]), warn)
+        class_notes = [f"The target is unlabelled. {x}" for x in target.without_labels(sets[1])]
+        sets[0], sets[1], organ_notes = matched_organs(spec.classes, sets[0], sets[1], bool(warn))
+        class_notes += organ_notes
     if not warn:
         _refuse_shared_scans(*sets)
     notes = [*source.notes(), *sets[0].notes, *target.notes(), *sets[1].notes, *class_notes]
@@ -134,11 +142,15 @@ def _check_plants(datasets: Sequence[DomainDataset], warn: Notify | None) -> Non
     groupings = [folder.grouping for dataset in datasets for folder in dataset.folders]
     if groupings and all(grouping.misfit for grouping in groupings):
         raise Da3dError(groupings[0].misfit)
-    questions = [grouping.question for grouping in groupings if grouping.question]
-    if questions and not warn:
-        raise Da3dError("\n".join(questions))
-    for question in questions if warn else ():
-        warn(question)  # type: ignore[misc]
+    _tell((grouping.question for grouping in groupings if grouping.question), warn)
+
+
+def _tell(problems: Iterable[str], warn: Notify | None) -> None:
+    if warn:
+        for problem in problems:
+            warn(problem)
+    elif message := "\n".join(problems):
+        raise Da3dError(message)
 
 
 def _refuse_shared_scans(source: CloudSet, target: CloudSet) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
@@ -15,6 +15,9 @@ from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import Domain, Preparation, Task
+
+if TYPE_CHECKING:
+    from da3d_bench.data.own_labels import Labelling
 
 _SIDES = ("source", "target", "both", "none")
 _NAMING = ("task", "source", "target", "data_dir")
@@ -45,7 +48,20 @@ class DataOptions(Struct, frozen=True, kw_only=True):
     """A regular expression that finds the plant id. Each folder takes the first that fits."""
     setting: str | None = None
     """`closed`, `partial` or `open`: what methods are told about the target's classes."""
+    segment: bool = False
+    """Label each point with its organ. Either of the next two implies it."""
+    point_labels: str | int | Sequence[str | int] | None = None
+    """The field or column, counted from 1, of a folder's labels. A file takes the first it has."""
+    organs: str | None = None
+    """Which values mean which organ, as in `ground=0,stem=1,leaf=2+`."""
     data_dir: Place | None = None
+
+    @property
+    def labelling(self) -> "Labelling | None":
+        from da3d_bench.data.own_labels import Labelling
+
+        fields = tuple(str(field).strip() for field in _listed(self.point_labels or ()))
+        return Labelling(fields, self.organs) if self.segment or fields or self.organs else None
 
     def preparation(self, side: str = "target", base: Preparation | None = None) -> Preparation:
         """`base` under these options."""
@@ -70,16 +86,24 @@ class DataOptions(Struct, frozen=True, kw_only=True):
     def chosen_task(self) -> str | Task | None:
         """The named task, one made of the source and the target, or `None` for the default."""
         if not (self.source or self.target):
-            if self._changes():
+            if self.segment and not (
+                self.task and registry().load("task", self.task).objective == "segmentation"
+            ):
                 raise Da3dError(
-                    "A named task fixes its own preparation. To choose axes, plant ids, or soil "
-                    "and outlier removal, give --source and --target."
+                    "--segment needs --source and --target, or a task that segments. "
+                    "`da3d-bench list` shows the tasks."
+                )
+            if self._changes().keys() - {"segment"}:
+                raise Da3dError(
+                    "A named task fixes its own preparation. To choose axes, plant ids, labels, "
+                    "or soil and outlier removal, give --source and --target."
                 )
             return self.task
         if self.task or not (self.source and self.target):
             raise Da3dError("Give either --task, or both --source and --target.")
         domains = self.domain("source", self.source), self.domain("target", self.target)
-        return Task(*domains, setting=self.setting or "closed")  # type: ignore[arg-type]
+        objective = "segmentation" if self.labelling else "classification"
+        return Task(*domains, setting=self.setting or "closed", objective=objective)  # type: ignore[arg-type]
 
     def load(self, progress: Progress | None = None, notify: Notify = log_warning) -> TaskData:
         from da3d_bench.data.loading import default_task, load_task
@@ -89,7 +113,7 @@ class DataOptions(Struct, frozen=True, kw_only=True):
             task, notice = default_task(folder)
             if notice:
                 notify(notice)
-        data = load_task(task, folder, progress or no_progress)
+        data = load_task(task, folder, progress or no_progress, labelling=self.labelling)
         if isinstance(task, str):
             return data
         for side, clouds in (("source", data.source), ("target", data.target)):
@@ -123,12 +147,12 @@ class DataOptions(Struct, frozen=True, kw_only=True):
             word
             for key, values in (given | self._changes()).items()
             for value in _listed("both" if values is True else values)
-            for word in (f"--{key.replace('_', '-')}", str(value))
+            for word in (f"--{key.replace('_', '-')}", str(value))[: 1 if key == "segment" else 2]
         )
 
 
-def _listed(given: Place | Sequence[Place]) -> Sequence[Place]:
-    return [given] if isinstance(given, str | Path) else given
+def _listed(given: Any) -> Sequence[Any]:
+    return [given] if isinstance(given, str | Path | int) else given
 
 
 def _name_or_path(given: Place) -> str:

@@ -84,18 +84,21 @@ def onto_organs(clouds: CloudSet, organs: Sequence[str]) -> CloudSet:
 
 
 def matched_organs(
-    wanted: Sequence[str], source: CloudSet, target: CloudSet
+    wanted: Sequence[str], source: CloudSet, target: CloudSet, to_inspect: bool
 ) -> tuple[CloudSet, CloudSet, list[str]]:
-    """Both domains under the task's organs, by default the source's, and notes on what differs."""
+    """Both domains under the task's organs, by default the source's, and notes on what differs.
+
+    Domains that are only `to_inspect` keep the organs of both, and may be unfit to train on.
+    """
     in_source, in_target = organs_present(source), organs_present(target)
-    organs = tuple(wanted or in_source)
-    if lacking := absent(organs, in_source):
+    organs = tuple(wanted or distinct_names(in_source + in_target * to_inspect))
+    if lacking := absent(wanted, in_source):
         raise Da3dError(
             f"No point of the source {source.dataset} is labelled {' or '.join(lacking)}, which "
             f"the task needs. It has {', '.join(in_source) or 'no labels'}. Check that it is "
             "complete, or take that organ out of the task's classes."
         )
-    if len(organs) < 2:
+    if len(organs) < 2 and not to_inspect:
         has = f"only the organ {organs[0]}" if organs else "no labelled points"
         raise Da3dError(
             f"The source {source.dataset} has {has}, and needs at least two organs. "
@@ -108,7 +111,7 @@ def matched_organs(
             f"Only the target {target.dataset} has {some_of(extra)}, so those points count in no "
             f"score. The source has {some_of(organs, 12)}."
         )
-    if len(kept := np.flatnonzero(source.labels != UNLABELLED)) < len(source):
+    if 0 < len(kept := np.flatnonzero(source.labels != UNLABELLED)) < len(source):
         notes.append(f"{_unlabelled('source', source)}, so they are left out.")
         source = source.only(kept)
     if 0 < (target.labels == UNLABELLED).sum() < len(target):

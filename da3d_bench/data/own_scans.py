@@ -1,5 +1,6 @@
 """Gives users' own scans their classes and plants, in the same way for every command."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -8,8 +9,9 @@ from pathlib import Path
 
 from da3d_bench.data.class_folders import PathParts, parted, wrapper_of
 from da3d_bench.data.folders import WITHIN, scans_in
+from da3d_bench.data.own_labels import Labelling, OwnLabels
 from da3d_bench.data.plant_ids import ids_by_pattern, unique_across_classes
-from da3d_bench.data.plant_names import Reading, readings
+from da3d_bench.data.plant_names import Reading, is_visit, readings
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.dataset import Dataset, Scan
 from da3d_bench.wording import counted, folded, some_of
@@ -21,7 +23,7 @@ class Grouping:
     """Scans with their classes and plants. `classes` are the source's or the model's, if known.
 
     Plants are read from the paths without their class folders, so that `Scan.blind_plant` is the
-    same however the scans are filed.
+    same however the scans are filed. In segmentation `classes` is empty, and no folder is a class.
     """
 
     def __init__(
@@ -36,7 +38,7 @@ class Grouping:
         """Set where the names have several readings. Each scan then stands alone."""
         self.misfit = ""
         """Set where no pattern matches any scan, as when they are meant for another folder."""
-        self._where = where
+        self._where, self._has_classes = where, classes is None or bool(classes)
         self._paths = [str(scan.meta[WITHIN]) for scan in scans]
         wrapper = wrapper_of(self._paths, classes or ()) if classes is not None else ""
         parts = parted([path.removeprefix(wrapper) for path in self._paths], classes)
@@ -78,7 +80,8 @@ class Grouping:
                 "holds the plants, rename it."
             )
         distinct = sorted(set(rests))
-        first, *others = readings(distinct)
+        choices = readings(distinct)
+        first, *others = choices if self._has_classes else _keeping_kinds_apart(distinct, choices)
         if others:
             self.question = _question(self._where, distinct, [first, *others])
         if others or not first.identified:
@@ -135,15 +138,23 @@ class FolderDataset(Dataset):
     grouping: Grouping
 
     def __init__(
-        self, location: Path, patterns: str | Sequence[str] | None, classes: Collection[str] | None
+        self,
+        location: Path,
+        patterns: str | Sequence[str] | None,
+        classes: Collection[str] | None,
+        labelling: Labelling | None = None,
     ) -> None:
         super().__init__()
         self.location, self.patterns, self.classes = location, patterns, classes
         self._notes: list[str] = []
+        self.labels = labelling and OwnLabels(labelling, location)
+        if self.labels:
+            self.organs, self.classes = self.labels.values.names, ()
 
     def scans(self, data_dir: Path) -> list[Scan]:
         self._notes = []
-        found = scans_in(self.location, self._notes.append)
+        found = scans_in(self.location, self._notes.append, labels=self.labels)
+        self._notes += self.labels.notes() if self.labels else []
         self.grouping = Grouping(found, self.classes, self.patterns, self.location)
         scans = self.grouping.scans
         labels = {scan.label for scan in scans if scan.label}
@@ -170,6 +181,15 @@ def _qualified(ids: list[str], folders: list[str], rests: Sequence[object]) -> l
     if len(set(rests)) == len(rests):
         return ids
     return unique_across_classes(ids, list(map(folded, folders)))
+
+
+def _keeping_kinds_apart(paths: Sequence[str], choices: Sequence[Reading]) -> Sequence[Reading]:
+    """Folders that are named by words, such as `maize` and `tomato`, hold different plants."""
+    tops = [folded(path.partition("/")[0]) for path in paths]
+    if any(re.search(r"\d", top) or is_visit(top) for top in set(tops)):
+        return choices
+    apart = [c for c in choices if len(set(zip(tops, c.plants, strict=True))) == len(set(c.plants))]
+    return apart or choices
 
 
 def _largest(paths: Sequence[str], plants: Sequence[str]) -> str:

@@ -9,17 +9,19 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from da3d_bench.data.clouds import CloudSet, evenly
-from da3d_bench.data.pictures import side_view
+from da3d_bench.data.clouds import UNLABELLED, CloudSet, evenly
+from da3d_bench.data.pictures import UNCOUNTED_COLOUR, organ_colours, side_view
 from da3d_bench.data.subject import Subject
 from da3d_bench.files import atomic_path, check_replaceable
 from da3d_bench.wording import counted
 
 SHEET_SCANS = 40
 _COLUMNS = 8
+_LEGEND_COLUMNS = 7
 # In pixels.
-_PICTURE, _GAP, _CAPTION, _TITLE = 180, 10, 32, 64
+_PICTURE, _GAP, _CAPTION, _TITLE, _LEGEND = 180, 10, 32, 64, 24
 _DPI = 100
 _MARK = "da3d-bench contact sheet"
 
@@ -41,7 +43,7 @@ def draw_sheets(
     sheets: list[Sheet] = []
     for role, clouds in subject.domains.items():
         applied = clouds.preparation
-        steps = [f"up {applied.up}"]
+        steps = ["organs"] * (clouds.point_labels is not None) + [f"up {applied.up}"]
         steps += ["soil removed"] * applied.remove_soil
         steps += ["outliers removed"] * applied.remove_outliers
         steps += ["strays kept"] * (not applied.drop_strays)
@@ -67,7 +69,11 @@ def draw_sheets(
 
 def _sheet(clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str]) -> Figure:
     width = _GAP + max(5, min(len(shown), _COLUMNS)) * (_PICTURE + _GAP)
-    height = _TITLE + -(-len(shown) // _COLUMNS) * (_PICTURE + _CAPTION)
+    labelled = clouds.point_labels is not None and clouds.labels[shown[0]] != UNLABELLED
+    labels = [clouds.labels_of_points(index) if labelled else None for index in shown]
+    key = _legend(clouds, shown) if labelled else []
+    start = _TITLE + -(-len(key) // _LEGEND_COLUMNS) * _LEGEND
+    height = start + -(-len(shown) // _COLUMNS) * (_PICTURE + _CAPTION)
     canvas = np.full((height, width, 3), 255, np.uint8)
     figure = Figure((width / _DPI, height / _DPI), _DPI)
 
@@ -79,12 +85,33 @@ def _sheet(clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str]
     write(_GAP, 38, _one_line("  ·  ".join(filter(None, facts)), 200), 9)
     for place, index in enumerate(shown):
         row, column = divmod(place, _COLUMNS)
-        top, left = _TITLE + row * (_PICTURE + _CAPTION), _GAP + column * (_PICTURE + _GAP)
-        canvas[top : top + _PICTURE, left : left + _PICTURE] = side_view(clouds[index], _PICTURE)
+        top, left = start + row * (_PICTURE + _CAPTION), _GAP + column * (_PICTURE + _GAP)
+        picture = side_view(clouds[index], _PICTURE, labels[place], clouds.classes)
+        canvas[top : top + _PICTURE, left : left + _PICTURE] = picture
         caption = "\n".join(textwrap.wrap(_one_line(clouds.names[index], 60), 30)[:3])
         write(left + _PICTURE / 2, top + _PICTURE + 3, caption, 7, "center")
+    if key:
+        corner = 0, 1 - (_TITLE - 14) / height
+        legend = figure.legend(
+            handles=key,
+            loc="upper left",
+            bbox_to_anchor=corner,
+            ncols=_LEGEND_COLUMNS,
+            frameon=False,
+            fontsize=9,
+            handlelength=1,
+        )
+        for text in legend.get_texts():
+            text.set(parse_math=False, usetex=False)
     figure.figimage(canvas, origin="upper", zorder=-1)
     return figure
+
+
+def _legend(clouds: CloudSet, shown: np.ndarray) -> list[Patch]:
+    entries = dict(zip(clouds.classes, organ_colours(clouds.classes), strict=True))
+    if any(clouds.labels_of_points(index).min() == UNLABELLED for index in shown):
+        entries["not counted"] = np.array(UNCOUNTED_COLOUR)
+    return [Patch(color=rgb / 255, label=_one_line(name, 24)) for name, rgb in entries.items()]
 
 
 def _one_line(text: str, most: int) -> str:

@@ -38,9 +38,14 @@ def load_subject(
     if bool(what) == bool(options.source or options.target):
         raise Da3dError("Give one task, dataset, folder or zip, or both --source and --target.")
     folder, warnings = files.data_dir(options.data_dir), list[str]()
+    how: dict[str, Any] = {
+        "download": download,
+        "warn": warnings.append,
+        "labelling": options.labelling,
+    }
     if options.task or not what:
         chosen = options.chosen_task() or ""
-        task = load_task(chosen, folder, progress, download=download, warn=warnings.append)
+        task = load_task(chosen, folder, progress, **how)
         domains = {"source": task.source, "target": task.target}
         return Subject(task.name, domains, task.notes, task.caveat, warnings)
     if str(what).isidentifier() and what not in datasets and not Path(what).exists():
@@ -49,5 +54,5 @@ def load_subject(
     named = download and what in datasets
     domain = options.domain("source" if options.source_up else "target", Path() if named else what)
     domain = replace(domain, dataset=str(what)) if named else domain
-    clouds = load_domain(domain, folder, progress, download=download, warn=warnings.append)
+    clouds = load_domain(domain, folder, progress, **how)
     return Subject(clouds.dataset, {"dataset": clouds}, clouds.notes, "", warnings)

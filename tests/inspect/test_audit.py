@@ -8,6 +8,7 @@ from da3d_bench.data.preparation import UP_AXES, turn_up
 from da3d_bench.data.separability import cross_validated
 from da3d_bench.data.subject import load_subject
 from da3d_bench.data.upright import check_up, likely_up
+from tests.data.test_own_labels import labelled
 from tests.readers.scans import EXPECTED
 
 PLANT = ("--plant-pattern", r"plant\d+")
@@ -126,3 +127,17 @@ def test_mistakes(cli, arguments, message):
 
 def test_a_sparse_plant_on_a_small_patch_of_soil_is_upright():
     assert likely_up(EXPECTED) == "z"
+
+
+def test_organ_shares_and_organs_that_one_domain_lacks(cli, tmp_path):
+    source, target = labelled(tmp_path / "a", values=(1, 1, 2)), labelled(tmp_path / "b")
+    arguments = "data", "audit", "--segment", "--source", source, "--target", target
+    report = json.loads(cli(*arguments, "--json").stdout)
+    assert [domain["organs"] for domain in report["domains"]] == [
+        pytest.approx({"stem": 2 / 3, "leaf": 1 / 3, "ground": 0}),
+        pytest.approx({"stem": 1 / 3, "leaf": 1 / 3, "ground": 1 / 3}),
+    ]
+    assert sum("The source a has no ground" in warning for warning in report["warnings"]) == 1
+    printed = cli(*arguments).stdout
+    assert "66.7%" in printed
+    assert "prior" not in printed and "classes" not in printed

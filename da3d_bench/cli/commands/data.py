@@ -69,7 +69,8 @@ def prepare(as_json: bool, **given: Any) -> None:
 def show(scans: int, out: Path, force: bool, as_json: bool, **given: Any) -> None:
     """Draw each class's prepared clouds from the side.
 
-    NAME_OR_DIR is a task, a dataset, a folder or a zip. Plants should stand upright.
+    NAME_OR_DIR is a task, a dataset, a folder or a zip. Plants should stand upright. With
+    --segment, or for a task that segments, each organ has its own colour.
     """
     from da3d_bench.cli.console import print_json
     from da3d_bench.data.show import draw_sheets
@@ -86,7 +87,8 @@ def show(scans: int, out: Path, force: bool, as_json: bool, **given: Any) -> Non
 def audit(as_json: bool, **given: Any) -> None:
     """Check counts, duplicates, up axes, priors and trivial cues.
 
-    NAME_OR_DIR is a task, a dataset, a folder or a zip.
+    NAME_OR_DIR is a task, a dataset, a folder or a zip. With --segment, or for a task that
+    segments, it gives each organ's share of the points.
     """
     from da3d_bench.cli.audit_summary import print_audit
     from da3d_bench.cli.console import print_json

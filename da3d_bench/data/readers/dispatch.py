@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path, PurePath
 from typing import IO
@@ -111,7 +112,7 @@ def _read(source: Source, name: str) -> RawScan:
     with ExitStack() as copies:
         for _ in range(1 + _MOST_WRAPPINGS):
             if (suffix := _format(source.stream, name)) in _READERS:
-                return _finite(_parse(source, suffix))
+                return replace(_finite(_parse(source, suffix)), fields=source.fields)
             source, name = copies.enter_context(
                 unpacked(source, name, suffix, SUFFIXES, packed_size)
             )

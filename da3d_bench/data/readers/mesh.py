@@ -47,18 +47,25 @@ def surface_points(scan: RawScan, seed: int = 0) -> np.ndarray:
 
     A file whose faces leave most vertices unused is a point cloud, and stays as it is.
     """
+    return surface_sample(scan, seed)[0]
+
+
+def surface_sample(scan: RawScan, seed: int = 0) -> tuple[np.ndarray, np.ndarray | slice]:
+    """`surface_points`, and for each the vertex whose label it takes: its face's nearest corner."""
     if scan.faces is None or 2 * len(np.unique(scan.faces)) < len(scan.points):
-        return scan.points
+        return scan.points, slice(None)
     corners = scan.points[scan.faces]
     edges = corners[:, 1:] - corners[:, :1]
     with np.errstate(all="ignore"):
         area = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
     if not 0 < area.sum() < np.inf:
-        return scan.points
+        return scan.points, slice(None)
     random = np.random.default_rng(seed)
     chosen = random.choice(len(area), SURFACE_POINTS - len(scan.points), p=area / area.sum())
     weights = random.random((len(chosen), 2))
     outside = weights.sum(axis=1) > 1
     weights[outside] = 1 - weights[outside]
     sampled = corners[chosen, 0] + np.einsum("ne,ned->nd", weights, edges[chosen])
-    return np.concatenate([scan.points, sampled])
+    nearest = np.square(corners[chosen] - sampled[:, None]).sum(axis=2).argmin(axis=1)
+    vertices = np.concatenate([np.arange(len(scan.points)), scan.faces[chosen, nearest]])
+    return np.concatenate([scan.points, sampled]), vertices

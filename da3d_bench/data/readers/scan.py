@@ -25,6 +25,8 @@ class RawScan:
     """(F, 3) triangles, kept only for a mesh with few vertices."""
     columns: Mapping[Column, np.ndarray] = field(default_factory=dict)
     """Those of the columns asked for that the file has, each (N,) float64."""
+    fields: Sequence[str] = ()
+    """The name of every column that the file has, empty for one without a name."""
 
 
 class UnreadableError(Exception):
@@ -37,6 +39,8 @@ class Source:
     size: int
     columns: Sequence[Column]
     path: Path | None
+    fields: list[str] = field(default_factory=list)
+    """The names that the reader offered to `extras`."""
 
     @property
     def bytes_left(self) -> int:
@@ -56,6 +60,7 @@ class Source:
 
     def extras(self, names: Sequence[str]) -> dict[Column, int]:
         """The position of each column that was asked for and is among `names`."""
+        self.fields[:] = names
         known: dict[Column, int] = {position: position for position in range(len(names))}
         known |= {name.lower(): position for position, name in enumerate(names)}
         keys = {key: key.lower() if isinstance(key, str) else key for key in self.columns}
