@@ -10,6 +10,8 @@ LEAST_SOIL_SHARE = 0.04
 SECTORS = 12
 # Shares of the height that are searched in turn. The soil in a pot lies high.
 SOIL_REACHES = (0.3, 0.5)
+FLOOR_LAYERS = (0.0025, 0.01)
+LEAST_PLANT_POINTS = 10
 
 OUTLIER_NEIGHBOUR = 8
 OUTLIER_DISTANCE = 4.0
@@ -18,8 +20,16 @@ OUTLIER_DISTANCE = 4.0
 def soil_top(points: np.ndarray) -> float | None:
     """The height below which an upright cloud is soil or pot, or `None` if it has no soil.
 
-    Soil is the fullest slab low in the cloud, if it is round and little lies just above it.
+    It is also `None` if next to nothing would be left, as when a tilted plant lies in its soil.
     """
+    top = _bed_top(points)
+    if top is None:
+        top = _floor_top(points)
+    return None if top is None or (points[:, 2] > top).sum() < LEAST_PLANT_POINTS else top
+
+
+def _bed_top(points: np.ndarray) -> float | None:
+    """Soil is the fullest slab low in the cloud, if it is round and little lies just above it."""
     heights = points[:, 2]
     bottom, top = np.quantile(heights, [0.001, 0.999])
     for reach in SOIL_REACHES:
@@ -33,6 +43,22 @@ def soil_top(points: np.ndarray) -> float | None:
         is_soil = len(slab) >= LEAST_SOIL_SHARE * len(points) and _is_round(slab)
         if is_soil and (surface := _surface(heights, slab)) is not None:
             return surface
+    return None
+
+
+def _floor_top(points: np.ndarray) -> float | None:
+    """A flat sheet at the very bottom is soil too, even if it is sparse or not round."""
+    heights = points[:, 2] - (bottom := np.quantile(points[:, 2], 0.001))
+    for share in FLOOR_LAYERS:
+        thickness = share * _radius(points[heights <= share * _radius(points)])
+        sheet = points[np.abs(heights) <= thickness]
+        just_above = ((heights > thickness) & (heights <= 2 * thickness)).sum()
+        if len(sheet) < max(SECTORS, LEAST_SOIL_SHARE * len(points), 4 * just_above):
+            continue
+        # The cut end of a stem is small, and the edge of a leaf is narrow.
+        narrow, wide = np.linalg.eigvalsh(np.cov(sheet[:, :2].T))
+        if narrow > max(0.03 * wide, (0.02 * heights.max()) ** 2):
+            return float(bottom + 2 * thickness)
     return None
 
 

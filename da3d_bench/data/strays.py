@@ -24,40 +24,46 @@ def strays(points: np.ndarray) -> np.ndarray:
     """
     if len(points) < _LEAST_POINTS:
         return np.empty(0, np.intp)
+    picks = _spread(len(points), _SAMPLE)
+    sample = points.take(picks, axis=0)
     # An overflow gives an infinite distance, which is rightly never near.
     with np.errstate(over="ignore", invalid="ignore"):
-        sample = _sample(points, _SAMPLE)
-        median = np.sort(sample.T)[:, len(sample) // 2]
-        keys = np.sort(sums := sample @ _OFF_CENTRE)
-        run = len(sample) // 8
-        if (repeated := keys[run:][keys[run:] == keys[:-run]]).size:
-            x, y, z = sample[(sums == repeated[0]).argmax()]
-            same = (points[:, 0] == x) & (points[:, 1] == y) & (points[:, 2] == z)
-            if same.sum() > run:
-                return _with_repeats(points, same)
-        centre = _centre(sample, median, len(points))
+        if (repeats := _common_repeats(points, sample)).size:
+            is_stray = _strays_without(points, repeats[1:])
+            is_stray[repeats] = is_stray[repeats[0]]
+            return np.flatnonzero(is_stray)
+        centre = _centre(sample, len(points))
         radii = _radii(points, centre)
         outer = _outer_radii(radii)
         last = outer[-1 - int(REMOTE_SHARE * len(points)) :]
-        if not (jumps := np.flatnonzero(last[1:] > REMOTE * last[:-1])).size:
-            return _cut_off(points, centre, radii, outer)
-    is_stray = radii > last[jumps[0]]
-    rest = np.flatnonzero(~is_stray)
-    is_stray[rest[strays(points[rest])]] = True
-    return np.flatnonzero(is_stray)
+        if (jumps := np.flatnonzero(last[1:] > REMOTE * last[:-1])).size:
+            return np.flatnonzero(_strays_without(points, np.flatnonzero(radii > last[jumps[0]])))
+        return _cut_off(points, picks, centre, radii, outer)
 
 
-def _with_repeats(points: np.ndarray, same: np.ndarray) -> np.ndarray:
-    """Judges a point by its first repeat, since it may outnumber the scan's real points."""
-    first = same.argmax()
-    judged = np.flatnonzero(~same | (np.arange(len(points)) == first))
+def _strays_without(points: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+    """A mask of the points left out, and of the strays among the others."""
     is_stray = np.zeros(len(points), bool)
-    is_stray[judged[strays(points[judged])]] = True
-    return np.flatnonzero(is_stray | (same & is_stray[first]))
+    is_stray[left_out] = True
+    rest = np.flatnonzero(~is_stray)
+    is_stray[rest[strays(points.take(rest, axis=0))]] = True
+    return is_stray
+
+
+def _common_repeats(points: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """The indices of a point that fills an eighth of the sample, and so would pass for the scan."""
+    keys = sample @ _OFF_CENTRE
+    ordered, run = np.sort(keys), len(sample) // 8
+    for key in ordered[run:][ordered[run:] == ordered[:-run]][:1]:
+        x, y, z = sample[(keys == key).argmax()]
+        same = np.flatnonzero((points[:, 0] == x) & (points[:, 1] == y) & (points[:, 2] == z))
+        if len(same) > run:
+            return same
+    return np.empty(0, np.intp)
 
 
 def _cut_off(
-    points: np.ndarray, centre: np.ndarray, radii: np.ndarray, outer: np.ndarray
+    points: np.ndarray, picks: np.ndarray, centre: np.ndarray, radii: np.ndarray, outer: np.ndarray
 ) -> np.ndarray:
     """Those of the outermost few that no chain of short steps joins to the rest."""
     few = _few(len(points))
@@ -66,59 +72,70 @@ def _cut_off(
     radius = outer[-1 - few]
     gap = 2 * radius * max(GAP, SPARSE_GAP / math.sqrt(len(points)))
     suspects = np.flatnonzero(radii > radius)
-    _, firsts, repeats = np.unique(radii[suspects], return_index=True, return_inverse=True)
-    places = (points[suspects[firsts]] - centre) / gap
-    apart = np.ones(len(places), bool)
+    ranks = np.searchsorted(outer[-few:], radii[suspects])
+    distinct = np.empty(few, np.intp)
+    distinct[ranks] = suspects
+    places = (points.take(distinct, axis=0) - centre) / gap
 
-    def join(anchors: np.ndarray) -> None:
+    def is_apart(rest: np.ndarray) -> np.ndarray:
+        anchors = (points.take(rest, axis=0) - centre) / gap
+        apart = np.ones(few, bool)
         while len(anchors) and apart.any():
-            squares = places[apart] @ (-2 * anchors.T) + (anchors * anchors).sum(axis=1)
-            near = squares.min(axis=1) + (places[apart] ** 2).sum(axis=1) <= 1
-            anchors = places[apart][near]
-            apart[apart] = ~near
+            squares = (places @ (-2 * anchors.T) + np.vecdot(anchors, anchors)).min(axis=1)
+            near = apart & (squares + np.vecdot(places, places) <= 1)
+            anchors, apart = places[near], apart & ~near
+        return apart
 
     # A small sample of the rest nearly always joins them all.
-    join((_sample(points, _SAMPLE)[_sample(radii, _SAMPLE) <= radius] - centre) / gap)
+    apart = is_apart(picks[radii[picks] <= radius])
     if apart.any():
-        for least in (0, outer[-min(len(outer), _LARGE_SAMPLE)]):
+        for least in (0, outer[-1 - min(len(outer) - 1, 4 * few)]):
             rest = np.flatnonzero((radii >= least) & (radii <= radius))
-            join((points[_sample(rest, _LARGE_SAMPLE)] - centre) / gap)
-    return suspects[apart[repeats]]
+            apart &= is_apart(rest[_spread(len(rest), _LARGE_SAMPLE)])
+    return suspects[apart[ranks]]
 
 
 def _few(count: int) -> int:
     return math.ceil(math.sqrt(count) / 2)
 
 
-def _centre(sample: np.ndarray, median: np.ndarray, count: int) -> np.ndarray:
+def _centre(sample: np.ndarray, count: int) -> np.ndarray:
     """The middle of the scan's extent without its strays. The median may lie in dense soil."""
-    radii = _radii(sample, median)
-    axes = np.sort(sample[radii <= REMOTE * np.sort(radii)[len(sample) * 3 // 4]].T)
+    offsets = sample - np.sort(sample.T)[:, len(sample) // 2]
+    squares = np.vecdot(offsets, offsets)
+    axes = np.sort(sample[squares <= REMOTE**2 * np.sort(squares)[len(sample) * 3 // 4]].T)
     trim = 1 + math.ceil(_few(count) * len(sample) / count)
     low, extent = axes[:, trim], axes[:, -1 - trim] - axes[:, trim]
     return low + extent / 2 + _OFF_CENTRE * extent.max()
 
 
 def _outer_radii(radii: np.ndarray) -> np.ndarray:
-    """The distinct radii of about the outer quarter, in rising order."""
-    sample = np.sort(_sample(radii, _SAMPLE))
-    outer = np.sort(radii.compress(radii >= sample[len(sample) * 2 // 3]))
-    return np.concatenate([outer[:1], outer[1:][outer[1:] > outer[:-1]]])
+    """The largest distinct radii, rising: more than a few, and all of them if some are remote."""
+    few = _few(len(radii))
+    some = _distinct(radii[:: 1 + len(radii) // (64 * few)])
+    if len(some) <= few or radii.max() > REMOTE * some[len(some) // 2]:
+        return _distinct(radii)
+    return _distinct(radii[radii >= some[-1 - few]])
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which takes several times as long."""
+    ordered = np.sort(values)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
 
 
 def _radii(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """Works along each axis in blocks that fit the cache, which is several times faster."""
-    squares = np.empty(len(points))
+    radii = np.empty(len(points))
     for start in range(0, len(points), _BLOCK):
-        offsets = np.subtract(points[start : start + _BLOCK].T, centre[:, None], order="C")
-        offsets *= offsets
-        offsets.sum(axis=0, out=squares[start : start + _BLOCK])
-    return np.sqrt(squares, out=squares)
+        block = slice(start, start + _BLOCK)
+        offsets = np.subtract(points[block].T, centre[:, None], order="C")
+        np.sqrt(np.einsum("ij,ij->j", offsets, offsets), out=radii[block])
+    return radii
 
 
-def _sample(values: np.ndarray, count: int) -> np.ndarray:
-    """Spread by the golden ratio, because a fixed step could pick one column of a depth image."""
-    if len(values) <= count:
-        return values
-    steps = np.arange(count) * (len(values) * (math.sqrt(5) - 1) / 2)
-    return values[steps.astype(np.intp) % len(values)]
+def _spread(total: int, count: int) -> np.ndarray:
+    """Indices spread by the golden ratio. A fixed step could pick one column of a depth image."""
+    if total <= count:
+        return np.arange(total)
+    return (np.arange(count) * (total * (math.sqrt(5) - 1) / 2)).astype(np.intp) % total

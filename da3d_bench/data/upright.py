@@ -14,6 +14,7 @@ _BASE_BANDS = ((-np.inf, 0.15), (0.05, 0.2))
 """In shares of the height. The second clears a patch of soil too small to pass for ground."""
 _GROUND_THICKNESS = 0.12
 _RINGS, _SECTORS = 3, 12
+_CELLS = 32
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,30 @@ def up_notice(clouds: Clouds, applied: str | None, option: str) -> str | None:
 
 def likely_up(cloud: np.ndarray) -> str:
     """The axis of a prepared cloud that most looks like up; `z` if it is upright."""
-    turned = {axis: turn_up(cloud[:_POINTS], axis) for axis in UP_AXES}
-    grounded = [axis for axis, points in turned.items() if stands_on_ground(points)]
-    return min(grounded or turned, key=lambda axis: _base_bulk(turned[axis]))
+    turned = {axis: turn_up(cloud[:_POINTS], axis) for axis in "xyz"}
+    sides = {axis: _side_of_ground(points) for axis, points in turned.items()}
+    doubts = {}
+    for axis, points in turned.items():
+        if sides[axis] or not any(sides.values()):
+            stem, crowding = _fullest_column(points)
+            # Leaves may hang as low as the base, so the half nearest the stem is judged as well.
+            inner = points[np.hypot(*(points[:, :2] - stem).T).argsort()[: len(points) // 2 + 1]]
+            for sign in [sides[axis]] if sides[axis] else [1, -1]:
+                bulk = _base_bulk(points * sign) * _base_bulk(inner * sign) ** 1.5
+                doubts[axis if sign > 0 else f"-{axis}"] = bulk / crowding**4
+    return min(doubts, key=lambda axis: (doubts[axis], axis != "z"))
 
 
 def stands_on_ground(points: np.ndarray) -> bool:
     """Whether a thin, level layer covers a disc without gaps, with more above it than below."""
+    return _side_of_ground(points) > 0
+
+
+def _side_of_ground(points: np.ndarray) -> int:
+    """1 if the cloud rises from ground, -1 if it hangs from it, and 0 if it has none.
+
+    Unlike `cleaning.soil_top` this may not assume that z is up, so a flat leaf must not pass.
+    """
     heights = points[:, 2]
     ordered = np.sort(heights)
     tenth = len(ordered) // 10
@@ -68,18 +86,39 @@ def stands_on_ground(points: np.ndarray) -> bool:
     grid = (rings, _SECTORS * rings // _RINGS)
     cells = np.histogram2d(x * x + y * y, np.arctan2(y, x), grid, ((0, 1), (-np.pi, np.pi)))[0]
     covered = (cells > 0.25 * cells.mean()).mean() > 0.9
-    return bool(covered and rise.max() > -rise.min())
+    return int(np.sign(rise.max() + rise.min())) if covered else 0
+
+
+def _fullest_column(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """Where the points crowd most when seen from above, as along a stem, and how much.
+
+    The count is divided by the cloud's height, since any cloud is crowded along its length.
+    """
+    centred = points - points.mean(axis=0)
+    cell = 2 * np.sqrt(np.vecdot(centred, centred).max()) / _CELLS + 1e-9
+    x, y = (centred[:, :2] / cell + _CELLS / 2).astype(int).T
+    counts = np.bincount(x * _CELLS + y, minlength=_CELLS**2).reshape(_CELLS, _CELLS)
+    counts = counts[1:] + counts[:-1]
+    counts = counts[:, 1:] + counts[:, :-1]
+    corner = np.add(np.unravel_index(counts.argmax(), counts.shape), 1 - _CELLS / 2)
+    return points[:, :2].mean(axis=0) + corner * cell, counts.max() / (centred[:, 2].std() + cell)
 
 
 def _base_bulk(points: np.ndarray) -> float:
     """Small for a stem: a thin base, under the cloud's middle and far below it."""
-    bottom, middle, top = np.quantile(points[:, 2], [0.005, 0.5, 0.995])
-    level = points[:, :2] - np.median(points[:, :2], axis=0)
+    tail = len(points) // 200
+    bottom, middle, top = np.sort(points[:, 2])[[tail, len(points) // 2, -1 - tail]]
+    level = points[:, :2] - _median(points[:, :2])
     share = (points[:, 2] - bottom) / (top - bottom + 1e-9)
     bulks = []
     for low, high in _BASE_BANDS:
         base = level[(share >= low) & (share <= high)]
         if len(base) > 2:
-            thickness = np.median(np.hypot(*(base - np.median(base, axis=0)).T))
+            thickness = _median(np.hypot(*(base - _median(base)).T))
             bulks.append(np.hypot(*base.mean(axis=0)) + 10 * thickness + 1e-6)
     return float(min(bulks, default=np.inf) / (middle - bottom + 1e-9))
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """Several times faster than `np.median` on so few points."""
+    return np.asarray(np.sort(values, axis=0)[len(values) // 2])
