@@ -84,10 +84,8 @@ class Method(nn.Module, Configurable):
         return {}
 
     def source_loss(self, batch: Batch, outputs: Outputs) -> Tensor:
-        setting, clouds = self.setting, len(batch.source)
-        return setting.objective.loss(
-            outputs.source_logits, batch.source_labels, clouds, setting.recipe
-        )
+        objective, recipe = self.setting.objective, self.setting.recipe
+        return objective.loss(outputs.source_logits, batch.source_labels, recipe)
 
     def transform(self, batch: Batch) -> Batch:
         """Change the clouds before the network sees them. Leave the given tensors as they are."""

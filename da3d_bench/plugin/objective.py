@@ -39,8 +39,8 @@ class Objective:
     def network(self, backbone: Backbone, outputs: int) -> Network:
         raise NotImplementedError
 
-    def loss(self, logits: Tensor, labels: Tensor, clouds: int, recipe: Recipe) -> Tensor:
-        """Of the rows of so many labelled clouds."""
+    def loss(self, logits: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
+        """Of labelled rows."""
         raise NotImplementedError
 
 
@@ -51,7 +51,7 @@ class Classification(Objective):
     def network(self, backbone: Backbone, outputs: int) -> Network:
         return Network(backbone, outputs)
 
-    def loss(self, logits: Tensor, labels: Tensor, clouds: int, recipe: Recipe) -> Tensor:
+    def loss(self, logits: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
         return F.cross_entropy(logits, labels, label_smoothing=recipe.label_smoothing)
 
 
@@ -60,9 +60,6 @@ class Segmentation(Objective):
     budgets: ClassVar = {"quick": Budget(512, 300, 8), "full": Budget(2048, 2000, 16)}
     recipe: ClassVar = {
         "lr": 5e-3,
-        "label_smoothing": 0.0,
-        "noise": 0.003,
-        "stretch": 0.5,
         "balance_classes": False,
         "joint_pass": False,
         "target_statistics": True,
@@ -77,26 +74,12 @@ class Segmentation(Objective):
     def network(self, backbone: Backbone, outputs: int) -> Network:
         return Network(PointRows(backbone), outputs)
 
-    def loss(self, logits: Tensor, labels: Tensor, clouds: int, recipe: Recipe) -> Tensor:
-        """Cross-entropy, plus one less a soft IoU of each class in each cloud.
-
-        Without the second term, a thin stem would count for as little as its share of the points.
-        """
-        counts = labels != IGNORED
+    def loss(self, logits: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
+        smoothing, counted = recipe.label_smoothing, (labels != IGNORED).sum().clamp(min=1)
         each = F.cross_entropy(
-            logits,
-            labels,
-            ignore_index=IGNORED,
-            reduction="none",
-            label_smoothing=recipe.label_smoothing,
+            logits, labels, ignore_index=IGNORED, reduction="none", label_smoothing=smoothing
         )
-        true = F.one_hot(labels.clamp(min=0), logits.shape[1]) * counts[:, None]
-        true, given = (
-            x.view(clouds, -1, x.shape[1]) for x in (true, logits.softmax(1) * counts[:, None])
-        )
-        both = (true * given).sum(1)
-        overlap = (both + 1) / ((true + given).sum(1) - both + 1)
-        return each.sum() / counts.sum().clamp(min=1) + 1 - overlap.mean()
+        return each.sum() / counted
 
 
 CLASSIFICATION, SEGMENTATION = Classification(), Segmentation()

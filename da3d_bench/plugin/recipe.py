@@ -17,12 +17,6 @@ class Recipe(Configurable):
     )
     rotate: bool = option(True, "Turn each cloud about z by a random angle.")
     scale: float = option(0.2, "Scale each cloud by 1 ± up to this.", at_least=0, at_most=0.9)
-    stretch: float = option(
-        0.0,
-        "Widen or narrow each cloud by a factor of up to e to this power.",
-        at_least=0,
-        at_most=2,
-    )
     noise: float = option(0.01, "Standard deviation of the noise on each point.", at_least=0)
     balance_classes: bool = option(True, "Draw each source class equally often.")
     joint_pass: bool = option(True, "Pass both domains through the network together.")
@@ -42,11 +36,7 @@ class Recipe(Configurable):
         turn, size = torch.rand(2, len(clouds), 1, generator=generator, device=device)
         angle = turn * (2 * math.pi * self.rotate)
         factor = 1 + (2 * size - 1) * self.scale
-        width = factor
-        if self.stretch:
-            spread = 2 * torch.rand(len(clouds), 1, generator=generator, device=device) - 1
-            width = factor * (spread * self.stretch).exp()
-        cos, sin = width * angle.cos(), width * angle.sin()
+        cos, sin = factor * angle.cos(), factor * angle.sin()
         x, y, z = clouds.unbind(-1)
         moved = torch.stack([cos * x - sin * y, sin * x + cos * y, factor * z], dim=-1)
         noise = torch.randn(clouds.shape, generator=generator, device=device)

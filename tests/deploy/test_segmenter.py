@@ -183,7 +183,7 @@ def test_adapt_gives_shares_of_points(organs, cli, tmp_path, monkeypatch, method
         labels = np.concatenate([each.labels for each in load_model(model).predict(organs.field)])
         shares = {"stem": np.mean(labels == 1), "leaf": np.mean(labels == 2)}
         assert report[key] == pytest.approx(shares)
-    assert (recipes[0].stretch, recipes[0].noise) == (0.5, 0)
+    assert (recipes[0].lr, recipes[0].noise) == (5e-3, 0)
     means = (load_network(m)[0].state_dict().items() for m in (organs.run, tmp_path))
     assert any(
         "running_mean" in k and (a != b).any() for (k, a), (_, b) in zip(*means, strict=True)

@@ -74,9 +74,9 @@ def test_iou_agrees_with_scikit_learn(seed, classes, scans):
 
 def test_the_loss_by_hand():
     logits = torch.tensor([[math.log(3), 0], [0, 0], [9, -9]])
-    loss = SEGMENTATION.loss(logits, torch.tensor([0, 1, -1]), 1, Recipe(label_smoothing=0))
-    overlaps = (0.75 + 1) / (1.5 + 1), (0.5 + 1) / (1.25 + 1)
-    assert loss.item() == pytest.approx(-math.log(0.75 * 0.5) / 2 + 1 - sum(overlaps) / 2)
+    labels, recipe = torch.tensor([0, 1, -1]), Recipe(label_smoothing=0)
+    assert SEGMENTATION.loss(logits, labels, recipe).item() == pytest.approx(-math.log(3 / 8) / 2)
+    assert SEGMENTATION.loss(logits, torch.full((3,), -1), recipe) == 0
 
 
 def test_the_targets_point_labels_do_not_reach_training():

@@ -77,7 +77,7 @@ class Cosmix(WithTeacher):
         setting, labels = self.setting, batch.mixed_target_labels
 
         def loss(_: Outputs, seen: Outputs) -> Tensor:
-            error = setting.objective.loss(seen.logits, labels, len(batch.target), setting.recipe)
+            error = setting.objective.loss(seen.logits, labels, setting.recipe)
             return self.weight * (batch.progress >= self.warm_up) * error
 
         return {"mixed_target": View(batch.mixed_target, loss)}
