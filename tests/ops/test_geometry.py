@@ -24,10 +24,13 @@ def greedy_order(cloud, count):
     return order
 
 
+@pytest.mark.parametrize("size", [1, 300, 5001])
 @pytest.mark.parametrize("cells", [1, 4, 200])
-def test_bucketed_sampling_is_exact_with_ties(cells):
-    cloud = lattice(0, 5001, 3, cells=cells)
-    assert farthest_point_order(cloud, 150).tolist() == greedy_order(cloud, 150)
+def test_bucketed_sampling_is_exact_with_ties(cells, size):
+    cloud = lattice(0, size, 3, cells=cells)
+    expected = greedy_order(cloud, 150)
+    assert farthest_point_order(cloud, 150).tolist() == expected
+    assert ops.farthest_points(torch.tensor(cloud[None]), 150).tolist() == [expected]
 
 
 @every_form

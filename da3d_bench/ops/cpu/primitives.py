@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from da3d_bench.ops.cpu import columns, edges, products, search
+from da3d_bench.ops.cpu import columns, edges, products, sampling, search
 from da3d_bench.ops.cpu.launch import empty, launch, parts_for
-from da3d_bench.ops.cpu.sampling import farthest_point_order
 from da3d_bench.ops.cpu.simd import LANES
 from da3d_bench.ops.packing import Packing, row_count
 from da3d_bench.ops.plain import Pair, near_mean, normaliser, normaliser_gradients
@@ -29,8 +28,14 @@ def _starts(packing: Packing | None, sets: int, size: int) -> Tensor:
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    clouds = points.detach().numpy()
-    return torch.stack([torch.from_numpy(farthest_point_order(cloud, count)) for cloud in clouds])
+    clouds, size = points.shape[:2]
+    if size > sampling.SMALL:
+        orders = [sampling.farthest_point_order(cloud, count) for cloud in points.numpy()]
+        return torch.stack([torch.from_numpy(order) for order in orders])
+    out = torch.zeros(clouds, count, dtype=torch.int64)
+    gaps = points.new_full((clouds, size), torch.inf)
+    launch(sampling.sweep, parts_for(out.numel() * size), points.mT, gaps, out)
+    return out
 
 
 def _searchable(points: Tensor) -> Pair:

@@ -1,12 +1,54 @@
-"""Exact farthest-point sampling, which skips the buckets that a new sample cannot affect."""
+"""Exact farthest-point sampling.
+
+A small cloud is swept whole for each sample. A large one is split into buckets, and those that a
+new sample cannot affect are skipped.
+"""
 
 import numpy as np
 from numpy import ndarray
 
-from da3d_bench.ops.cpu.jit import kernel
+from da3d_bench.ops.cpu.jit import kernel, share
+from da3d_bench.ops.cpu.simd import (
+    LANES,
+    largest_lane,
+    load,
+    lowest_bit,
+    store,
+    where,
+    zeros,
+)
 
 BUCKET = 256
+SMALL = 16 * BUCKET
 _GRID_BITS = 5
+
+
+@kernel
+def sweep(part: int, parts: int, axes: ndarray, gaps: ndarray, chosen: ndarray) -> None:
+    """`farthest_point_order` for each cloud of `axes` (B, 3, N), whose `gaps` start infinite."""
+    size = axes.shape[2]
+    for cloud in share(part, parts, len(axes)):
+        xs, first = 3 * cloud * size, cloud * size
+        ys, zs, newest = xs + size, xs + 2 * size, 0
+        for step in range(1, chosen.shape[1]):
+            x, y, z = axes[cloud, 0, newest], axes[cloud, 1, newest], axes[cloud, 2, newest]
+            widest = zeros(gaps)
+            for i in range(0, size, LANES):
+                left = size - i
+                dx, dy = load(axes, xs + i, left) - x, load(axes, ys + i, left) - y
+                dz = load(axes, zs + i, left) - z
+                new, old = dx * dx + dy * dy + dz * dz, load(gaps, first + i, left)
+                # Without the addition, LLVM makes this a masked store, which is slow on AMD.
+                gap = where(new < old, new, old) + 0.0
+                store(gaps, first + i, left, gap)
+                widest = where(gap > widest, gap, widest)
+            largest = largest_lane(widest)
+            for i in range(0, size, LANES):
+                found = load(gaps, first + i, size - i) == largest
+                if found:
+                    newest = i + lowest_bit(found)
+                    break
+            chosen[cloud, step] = newest
 
 
 def farthest_point_order(points: ndarray, count: int) -> ndarray:
@@ -16,11 +58,8 @@ def farthest_point_order(points: ndarray, count: int) -> ndarray:
     taken, point 0 repeats.
     """
     points = points if points.dtype == np.float32 else points.astype(np.float64, copy=False)
-    if len(points) <= 16 * BUCKET:
-        members = np.arange(len(points))[None]
-    else:
-        order = np.argsort(_morton_codes(points), kind="stable")
-        members = np.sort(np.pad(order, (0, -len(order) % BUCKET), "edge").reshape(-1, BUCKET))
+    order = np.argsort(_morton_codes(points), kind="stable")
+    members = np.sort(np.pad(order, (0, -len(order) % BUCKET), "edge").reshape(-1, BUCKET))
     buckets = np.ascontiguousarray(points[members].transpose(0, 2, 1))
     low, high = np.ascontiguousarray([buckets.min(2).T, buckets.max(2).T])
     # Squared distances are not negative, so their bits order as integers, which vectorise.

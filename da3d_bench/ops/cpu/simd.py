@@ -175,6 +175,19 @@ def where(typing: Any, bits: Any, chosen: Any, other: Any) -> Any:
 
 
 @instruction
+def largest_lane(typing: Any, vector: Any) -> Any:
+    """The lanes must not hold NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.vector.reduce.fmax.{_suffix(vector)}"
+        call = _call(builder, name, values[0].type.element, *values)
+        call.fastmath.add("nnan")
+        return call
+
+    return vector.dtype(vector), emit
+
+
+@instruction
 def count_bits(typing: Any, bits: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(*values)
 
