@@ -20,7 +20,6 @@ from da3d_bench.model.runtimes import Logits, onnx_logits, onnx_session, torch_l
 
 POINTS = 1024
 ROUNDS = 3
-TARGETS = {"pointnet": "2×", "pointnet2": "4×", "dgcnn": "4×"}
 
 
 def contenders(backbone: str, clouds: np.ndarray) -> dict[str, Logits]:
@@ -44,14 +43,14 @@ def contenders(backbone: str, clouds: np.ndarray) -> dict[str, Logits]:
 def main(backbones: list[str]) -> None:
     clouds = plant_like_clouds(8, POINTS)
     print(f"Median ms, on {torch.get_num_threads()} CPU threads.\n")
-    print("| backbone | textbook | torch | ONNX | INT8 | fastest against textbook | target |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| backbone | textbook | torch | ONNX | INT8 | fastest against textbook |")
+    print("|---|--:|--:|--:|--:|--:|")
     for backbone in backbones:
         passes = contenders(backbone, clouds).values()
         rounds = [[latency(each, clouds, 0.2).median_ms for each in passes] for _ in range(ROUNDS)]
         textbook, *ours = times = np.median(rounds, axis=0)
         cells = [backbone, *(f"{ms:.2f}" for ms in times), f"{textbook / min(ours):.1f}×"]
-        print(f"| {' | '.join(cells)} | {TARGETS.get(backbone, '')} |", flush=True)
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
