@@ -9,7 +9,7 @@ from da3d_bench.escaping import printable
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Board, Ranking, build_board
 from da3d_bench.results.leaderboard.columns import pick, side_metrics, tabulate
-from da3d_bench.results.leaderboard.groups import BASELINE, grouped
+from da3d_bench.results.leaderboard.groups import BASELINE, BATCH_NORM_BASELINE, grouped
 from da3d_bench.results.leaderboard.side_tables import published, regret_tables, side_tables
 from da3d_bench.results.load import Run
 from da3d_bench.results.scores import SHORT_NAMES
@@ -50,6 +50,12 @@ def print_board(board: Board, regrets: bool = False) -> None:
             "it.  oracle: the checkpoint picked with test labels; it never ranks.",
             "dim",
         )
+    if any(ranking.rows and ranking.segments for ranking in board.rankings):
+        _say(
+            "Under each organ stands its IoU, and mIoU is the mean over a scan's organs.  "
+            f"{BATCH_NORM_BASELINE}: {BASELINE}'s weights with the target's batch-norm statistics.",
+            "dim",
+        )
 
 
 def print_part(table: Table, limit: int = MOST_ROWS) -> None:
@@ -61,6 +67,7 @@ def _print_rows(ranking: Ranking, limit: int) -> None:
     names = ["place", "label", "score", "interval", "gain", "verdict"]
     names += [*side_metrics(ranking), "oracle"]
     short = SHORT_NAMES | {"interval": "95%", "oracle": "oracle"}
+    short |= {f"iou_{organ}": organ for organ in ranking.sample.task_info.classes}
     short["score"] = short.get(ranking.sample.task_info.metric, "score")
     chosen = [
         replace(column, heading=short.get(name, column.heading))

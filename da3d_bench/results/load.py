@@ -13,7 +13,7 @@ from msgspec import structs
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.results.record import EVALUATED_SPLITS, RECORD_FILE, Record, read_record
-from da3d_bench.results.scores import metric_value, task_metrics
+from da3d_bench.results.scores import class_iou, metric_value, task_metrics
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ def read_run(path: Path) -> Run:
 def load_results(folder: str | Path = "runs") -> list[dict[str, Any]]:
     """One flat dict for each run under the folder, ready for `pandas.DataFrame`.
 
-    Scores are named like `target_test.balanced_accuracy`, and options like `training.lr`. Failed
-    runs are included. A record that cannot be read gives a warning.
+    Scores are named like `target_test.balanced_accuracy` or `target_test.iou_stem`, and options
+    like `training.lr`. Failed runs are included. A record that cannot be read gives a warning.
     """
     runs, problems = find_runs(Path(folder).expanduser())
     for problem in problems:
@@ -95,6 +95,13 @@ def _inconsistency(record: Record) -> str | None:
             continue
         if not (scores.counts and 0 <= scores.accuracy <= 1 and 0 <= scores.balanced_accuracy <= 1):
             return "its scores lack their counts, or lie outside 0 to 1"
+        if record.task_info.objective == "segmentation" and not (
+            scores.miou is not None
+            and len(scores.class_iou) == classes
+            and scores.plant_iou
+            and all(0 <= plant < plants and 0 <= iou <= 1 for plant, iou, _ in scores.plant_iou)
+        ):
+            return "its IoUs do not fit its plants and classes"
         for plant, true, given, scans in scores.counts:
             if not (
                 0 <= plant < plants
@@ -110,9 +117,13 @@ def _flat(run: Run) -> dict[str, Any]:
     record = run.record
     named = ("id", "task", "backbone", "method", "variant", "seed", "fold", "status", "error")
     row = {name: getattr(record, name) for name in named}
+    info = record.task_info
+    row["objective"] = info.objective
     for split in EVALUATED_SPLITS:
-        for metric in task_metrics(record.task_info):
-            row[f"{split}.{metric}"] = metric_value(record.metrics.get(split), metric)
+        scores = record.metrics.get(split)
+        row |= {f"{split}.{metric}": metric_value(scores, metric) for metric in task_metrics(info)}
+        if info.objective == "segmentation":
+            row |= {f"{split}.iou_{c}": class_iou(scores, n) for n, c in enumerate(info.classes)}
     for name, value in structs.asdict(record.config).items():
         if isinstance(value, dict):
             row |= {f"{name}.{option}": chosen for option, chosen in value.items()}

@@ -25,12 +25,14 @@ def _rescored(run: Run, name: str) -> Run:
         return run
     outputs, selector = read_outputs(run.run_dir), registry().load("selector", name)()
     source, target = outputs["source_val"], outputs["target_train"]
+    labels = source.labels[source.subset]
+    known = labels >= 0
     checkpoints = []
     for position, checkpoint in enumerate(run.record.checkpoints):
         predictions = Predictions(
-            source.checkpoint_features[position].astype(np.float32),
-            source.checkpoint_logits[position],
-            source.labels[source.subset],
+            source.checkpoint_features[position, known].astype(np.float32),
+            source.checkpoint_logits[position, known],
+            labels[known],
             target.checkpoint_features[position].astype(np.float32),
             target.checkpoint_logits[position],
         )

@@ -13,6 +13,8 @@ from da3d_bench.results.record import OpenSetScores, Scores, TaskInfo
 DECIMALS = 6
 COLLAPSED_SHARE = 0.95
 """A model that gives one class to this share of the scans has collapsed."""
+NEVER = 0.01
+"""A segmenter that gives an organ less than this share of the points due to it has collapsed."""
 METRICS = {
     "balanced_accuracy": "balanced accuracy",
     "accuracy": "accuracy",
@@ -21,6 +23,7 @@ METRICS = {
 }
 POINT_METRICS = {"miou": "mIoU", "accuracy": "accuracy", "macro_f1": "macro F1"}
 OPEN_SET_METRICS = {"os_star": "OS*", "unk": "UNK", "hos": "HOS", "auroc": "AUROC"}
+ALL_METRICS = METRICS | OPEN_SET_METRICS | POINT_METRICS
 SHORT_NAMES = {"balanced_accuracy": "bal.", "accuracy": "acc.", "macro_f1": "F1", "miou": "mIoU"}
 
 
@@ -101,9 +104,19 @@ def task_metrics(info: TaskInfo) -> dict[str, str]:
 
 
 def metric_value(scores: Scores | None, metric: str) -> float | None:
-    """Any of `METRICS` or `OPEN_SET_METRICS`, or `None` where it was not measured."""
+    """Any of `ALL_METRICS`, or `None` where it was not measured."""
     holder = scores.open_set if scores and metric in OPEN_SET_METRICS else scores
     return getattr(holder, metric) if holder else None
+
+
+def class_iou(scores: Scores | None, number: int) -> float | None:
+    """A segmentation's IoU of one class, or `None` where it is neither there nor predicted."""
+    return scores.class_iou[number] if scores and scores.class_iou else None
+
+
+def lacks_a_class(given: ArrayLike, due: ArrayLike) -> np.ndarray:
+    """Whether a segmenter has collapsed, from its points or shares by class, on the last axis."""
+    return (np.asarray(given) < NEVER * np.asarray(due)).any(axis=-1)
 
 
 def confusion(scores: Scores, size: int) -> np.ndarray:

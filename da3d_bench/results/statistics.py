@@ -1,16 +1,22 @@
 """Uncertainty of a mean over runs whose test scans come from a few plants, shared between seeds.
 
-Arrays have the shape (rows, runs, units). A unit is one plant's scans of one class. A weight is a
-unit's share in its run's score, and is zero for plants that the run did not test and for padding.
+Arrays have the shape (rows, runs, units). A unit is one plant's scans of one class, or for an IoU
+one plant. A weight is a unit's share in its run's score, and is zero for plants that the run did
+not test and for padding.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
+NEGLIGIBLE = 0.03
+"""A difference whose interval lies within this of zero is called no effect."""
+IOU_SPAN = 0.5
+"""From a plant that fails wholly to one that is right: calling it all leaf scores nearly a half."""
 _TINY = 1e-12
 
 
@@ -24,6 +30,8 @@ class Uncertainty:
 
     errors: np.ndarray
     degrees: np.ndarray
+    span: float
+    """What a plant's score gains by going from wholly wrong to wholly right."""
 
     def margins(self) -> np.ndarray:
         """Half the width of each difference's 95% interval."""
@@ -45,7 +53,7 @@ class Uncertainty:
 
     def least_p_values(self) -> np.ndarray:
         """What so many plants would give if all of them went from wholly wrong to wholly right."""
-        return 2 * stdtr(self.degrees[1], -1 / self.errors[1])
+        return 2 * stdtr(self.degrees[1], -self.span / self.errors[1])
 
     def _margins(self) -> np.ndarray:
         return stdtrit(self.degrees, 1 - ALPHA / 2) * self.errors
@@ -56,12 +64,13 @@ def uncertainty(
     weights: np.ndarray,
     classes: np.ndarray,
     plant_starts: np.ndarray,
-    scans_per_plant: float,
+    scans_per_plant: float | None,
 ) -> Uncertainty:
     """A two-way cluster-robust error, by plant (within class) and by run.
 
-    `values` are accuracies, or differences of them. `classes` gives each unit's class. A plant's
-    units are adjacent, and `plant_starts` gives the first of each plant.
+    `values` are accuracies or IoUs, or differences of them. `classes` gives each unit's class. A
+    plant's units are adjacent, and `plant_starts` gives the first of each plant. `scans_per_plant`
+    is `None` for IoUs, where a scan is not simply right or wrong.
     """
     runs = (weights > 0).any(axis=2).sum(axis=1)
     weights = weights / np.maximum(runs, 1)[:, None, None]
@@ -94,8 +103,15 @@ def uncertainty(
     beyond_runs = np.maximum(variance - by_run, 0)
     satterthwaite = variance**2 / (beyond_runs**2 / plant_degrees + by_run**2 / run_degrees)
     degrees = np.clip(satterthwaite, 1, np.minimum(plant_degrees, runs + 1))
-    floor = max(0.5, 1 / scans_per_plant) / np.maximum(plants, 1)
-    return Uncertainty(np.stack([np.sqrt(variance), floor]), np.stack([degrees, plant_degrees]))
+    # The floor is the error if one plant had moved by half of the span, and by at least a scan.
+    span, one_scan = (IOU_SPAN, 0.0) if scans_per_plant is None else (1.0, 1 / scans_per_plant)
+    errors = np.stack([np.sqrt(variance), max(span / 2, one_scan) / np.maximum(plants, 1)])
+    return Uncertainty(errors, np.stack([degrees, plant_degrees]), span)
+
+
+def negligible(differences: ArrayLike, margins: ArrayLike) -> np.ndarray:
+    """Whether each interval lies within `NEGLIGIBLE` of zero. One that is NaN does not."""
+    return np.abs(differences) + np.asarray(margins) < NEGLIGIBLE
 
 
 def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:

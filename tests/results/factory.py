@@ -9,11 +9,14 @@ from msgspec import structs
 from da3d_bench.results import record as formats
 from da3d_bench.results.load import Run
 from da3d_bench.results.outputs import SplitOutputs, write_outputs
-from da3d_bench.results.scores import score
+from da3d_bench.results.scores import score, score_points
 
 SCANS = 10
 DOMAIN = formats.Provenance("made_up", 140, 14, "CC0", "Made up for a test.")
 INFO = formats.TaskInfo("Made-up plants", ("maize", "tomato"), DOMAIN, DOMAIN)
+ORGANS = structs.replace(
+    INFO, classes=("ground", "stem", "leaf"), metric="miou", objective="segmentation"
+)
 CONFIG = formats.Config("quick", 256, 300, 16, {"lr": 0.001}, {}, {})
 
 
@@ -76,6 +79,32 @@ def make_record(
         fields[key] for key in ("task", "method", "backbone", "seed", "config", "code", "data")
     ]
     return formats.Record(id=hashlib.sha256(repr(identity).encode()).hexdigest()[:12], **fields)
+
+
+def organ_record(method, seed, found, *, plants=18, curve=None, task="stems"):
+    """A plant has 100 stem and 900 leaf points. `found` of its stem's are right, and the rest are
+    called leaf: one number for all plants, or an array with one for each."""
+    numbers = list(range(seed % 3, plants, 3))
+
+    def scores(right):
+        true = [np.repeat([1, 2], [100, 900])] * len(numbers)
+        given = [np.repeat([1, 2], [n, 1000 - n]) for n in np.broadcast_to(right, plants)[numbers]]
+        return score_points(true, given, np.arange(len(numbers)), 3)
+
+    checkpoints = [
+        formats.Checkpoint(step, {}, {"target_test": scores(right)}, [0, 0.1, 0.9], selectors)
+        for step, (right, selectors) in enumerate(curve or [(found, {})], 1)
+    ]
+    return make_record(
+        method,
+        seed,
+        task=task,
+        task_info=ORGANS,
+        splits={"target_test": [f"plant{number:03}" for number in numbers]},
+        metrics={"target_test": scores(found)},
+        references={"majority": {"target_test": scores(0)}},
+        checkpoints=checkpoints,
+    )
 
 
 def failed_record(method, seed):

@@ -59,7 +59,7 @@ def test_tasks_on_other_plants_give_the_error_of_a_stratified_mean():
     # Four strata of nine plants. Six runs allow seven degrees of freedom.
     error = np.std([0, 0.2, 0.4] * 3, ddof=1) / np.sqrt(9 * 4)
     assert (found.mean, found.margin) == pytest.approx((0.2, t.ppf(0.975, 7) * error))
-    assert found.plants == 36
+    assert found.unanimous == 2.0 ** (1 - 36)
 
 
 def test_only_the_rounds_that_all_tasks_have_count():

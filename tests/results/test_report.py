@@ -5,8 +5,8 @@ from msgspec import structs
 from da3d_bench.results.outputs import write_outputs
 from da3d_bench.results.record import EVALUATED_SPLITS, write_record
 from da3d_bench.results.report.analysis import ReportedRun, proxy_a_distance, reliability
-from da3d_bench.results.report.page import SECTIONS
 from da3d_bench.results.report.predictions import by_age, by_plant
+from da3d_bench.results.report.sections import SECTIONS
 from tests.results.factory import (
     INFO,
     failed_record,

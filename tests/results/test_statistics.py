@@ -4,8 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.statistics_check import WORLDS, simulate
-from da3d_bench.results.statistics import holm, uncertainty
+from benchmarks.statistics_check import (
+    IOU_DESIGNS,
+    IOU_WORLDS,
+    WORLDS,
+    holds,
+    simulate,
+    simulate_iou,
+)
+from da3d_bench.results.statistics import holm, negligible, uncertainty
 
 
 def spread_of(values):
@@ -60,6 +67,27 @@ def test_intervals_are_narrow_enough_to_be_of_use():
     found = simulate(WORLDS["steady runs"], 7, 9, 1000)
     assert found["gain ±"] < 0.11
     assert found["power for 10 points"] > 0.45
+
+
+@pytest.mark.parametrize("name", IOU_WORLDS)
+def test_iou_intervals_cover_and_three_points_are_rarely_called_no_effect(name):
+    for design in IOU_DESIGNS:
+        found = simulate_iou(IOU_WORLDS[name], *design, 1000)
+        assert holds(IOU_WORLDS[name], found), (design, found)
+
+
+def test_75_plants_decide_three_points_of_iou_either_way():
+    found = simulate_iou(IOU_WORLDS["steady runs"], 75, 6, 500)
+    assert min(found["power for 3 points"], found["equal called no effect"]) > 0.95
+
+
+def test_many_plants_rarely_call_three_points_of_accuracy_no_effect():
+    assert simulate(WORLDS["steady runs"], 150, 9, 300)["3 points called no effect"] <= 0.07
+
+
+def test_no_effect_needs_the_whole_interval_within_three_points():
+    found = negligible([0.01, -0.01, -0.02, 0.0], [0.019, 0.019, 0.011, np.nan])
+    assert found.tolist() == [True, True, False, False]
 
 
 def test_holm():

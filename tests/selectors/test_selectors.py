@@ -46,6 +46,21 @@ def test_entropy_and_info_max():
     assert score("info_max", given) == pytest.approx(h(0.7, 0.3) - mean)
 
 
+def test_the_selectors_that_prefer_even_shares_of_points_are_those_that_the_docs_name():
+    random = np.random.default_rng(0)
+
+    def segmenter(stems):
+        given = (np.arange(2048) >= stems).astype(int)
+        logits = (4 * np.eye(2)[given]).astype(np.float32)
+        features = random.normal(size=(2048, 16)) + 9 * given[:, None]
+        return Predictions(features[::4], logits[::4], given[::4], features, logits)
+
+    even, leafy = segmenter(1024), segmenter(300)
+    scores = {name: (score(name, even), score(name, leafy)) for name in SELECTORS}
+    biased = {name for name, (a, b) in scores.items() if a - b > 0.05 * abs(b)}
+    assert biased == {"info_max", "bnm"}
+
+
 def test_bnm():
     three_and_one = predictions([[1, SURE]] * 3 + [[SURE, 1]])
     assert score("bnm", three_and_one) == pytest.approx((sqrt(3) + 1) / 4)

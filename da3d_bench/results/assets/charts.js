@@ -90,7 +90,7 @@ function costChart(ranking, rows) {
   const compact = new Intl.NumberFormat("en", { notation: "compact" });
   const machines = distinct(timed.map((row) => row.hardware));
   const costs = [["seconds", "seconds per run"], ["parameters", "parameters"]];
-  return switchable("Accuracy against cost", "Cost", costs, (cost) => {
+  return switchable(`${ranking.segments ? "mIoU" : "Accuracy"} against cost`, "Cost", costs, (cost) => {
     const logs = timed.map((row) => Math.log10(row[cost]));
     const [from, to] = [Math.min(...logs) - 0.35, Math.max(...logs) + 0.35];
     const x = (value) => (100 * (Math.log10(value) - from)) / (to - from);

@@ -8,7 +8,7 @@ function provenance(ranking) {
     el("div.muted", {}, `Licence: ${data.licence || "not stated"}`),
     el("div.muted", {}, `Fingerprint: ${ranking.fingerprints[side]}`),
   ]]);
-  const classes = ["Classes", ranking.classes.slice(0, -1).join(", ")];
+  const classes = [ranking.segments ? "Organs" : "Classes", ranking.classes.slice(0, -1).join(", ")];
   return card("Where the data comes from", el("dl", {}, definitions([...domains, classes])));
 }
 

@@ -34,7 +34,7 @@ class Tasks(Comparison):
         self.units = Units(
             names[self._order],
             np.concatenate(classes)[self._order],
-            min(units.scans_per_plant for units in each),
+            min(filter(None, (units.scans_per_plant for units in each)), default=None),
         )
 
     def contrast(self, rivals: list[Rivals]) -> Contrast:

@@ -45,6 +45,10 @@ class Ranking:
         return f"{task} ({self.distinction})" if self.distinction else task
 
     @property
+    def segments(self) -> bool:
+        return self.sample.task_info.objective == "segmentation"
+
+    @property
     def caveats(self) -> list[str]:
         info = self.sample.task_info
         possible = (
@@ -127,7 +131,8 @@ def _ranking(records: list[Record], runs: dict[str, Run], selector: str | None) 
     if selector:
         groups, silent = selection.select(groups, selector)
         if any(run.is_subset for group in groups for run in group.runs):
-            ranking.notes.append("Checkpoints are scored on a fixed subset of the test scans.")
+            scored = "test scans' points" if ranking.segments else "test scans"
+            ranking.notes.append(f"Checkpoints are scored on a fixed subset of the {scored}.")
         if silent:
             ranking.notes.append(
                 f"{selector} gave no score to {counted(silent, 'run')}: the last checkpoint stands."

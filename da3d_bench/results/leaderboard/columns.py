@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 from da3d_bench.results.leaderboard import wording
@@ -9,7 +10,7 @@ from da3d_bench.results.leaderboard.board import Ranking
 from da3d_bench.results.leaderboard.groups import BASELINE
 from da3d_bench.results.leaderboard.standings import Standing
 from da3d_bench.results.leaderboard.wording import percent, share
-from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS, task_metrics
+from da3d_bench.results.scores import ALL_METRICS, task_metrics
 from da3d_bench.results.table import Table
 
 SIDE_METRICS = 2
@@ -27,10 +28,20 @@ class Column:
         return "" if (value := self.value(row)) is None else self.shown(value)
 
 
+def organ_columns(ranking: Ranking) -> dict[str, Column]:
+    """The IoU of each class of a segmentation."""
+    return {
+        f"iou_{name}": Column(f"{name} IoU", methodcaller("class_iou", number), percent)
+        for number, name in enumerate(ranking.sample.task_info.classes)
+        if ranking.segments
+    }
+
+
 def side_metrics(ranking: Ranking) -> list[str]:
     """The task's metrics that are shown beside the one that ranks."""
     info = ranking.sample.task_info
-    return [name for name in task_metrics(info) if name != info.metric][:SIDE_METRICS]
+    others = [name for name in task_metrics(info) if name != info.metric]
+    return list(organ_columns(ranking)) or others[:SIDE_METRICS]
 
 
 def columns(ranking: Ranking, baseline: str = BASELINE) -> dict[str, Column]:
@@ -55,11 +66,12 @@ def columns(ranking: Ranking, baseline: str = BASELINE) -> dict[str, Column]:
         "seeds_of": Column("seeds", lambda row: wording.seeds(row.group)),
         "collapsed": Column("collapsed", lambda row: len(row.collapsed)),
         "failed": Column("failed", lambda row: len(row.group.failed)),
-        "score": Column(METRICS[metric], lambda row: row.score, percent),
+        "score": Column(ALL_METRICS[metric], lambda row: row.score, percent),
         "low": Column("low", lambda row: row.interval and row.interval[0], percent),
         "high": Column("high", lambda row: row.interval and row.interval[1], percent),
         "interval": Column("95% interval", wording.interval),
-        **{name: mean(heading, name) for name, heading in (METRICS | OPEN_SET_METRICS).items()},
+        **{name: mean(heading, name) for name, heading in ALL_METRICS.items()},
+        **organ_columns(ranking),
         **{split: mean(f"on {split}", metric, split) for split in ("target_train", "source_val")},
         "oracle": Column("oracle (test labels)", lambda row: row.oracle, percent),
         "gain": Column("gain", lambda row: row.gains.get(baseline), wording.gain),

@@ -5,7 +5,13 @@ from dataclasses import replace
 from da3d_bench.escaping import markdown
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Board, Ranking
-from da3d_bench.results.leaderboard.columns import columns, pick, side_metrics, tabulate
+from da3d_bench.results.leaderboard.columns import (
+    columns,
+    organ_columns,
+    pick,
+    side_metrics,
+    tabulate,
+)
 from da3d_bench.results.leaderboard.groups import BASELINES
 from da3d_bench.results.leaderboard.side_tables import published, regret_tables, side_tables
 from da3d_bench.results.leaderboard.standings import Standing
@@ -37,7 +43,8 @@ def markdown_file(board: Board, papers: list[Table]) -> str:
             blocks += map(as_markdown, tables(ranking))
     if papers:
         blocks += ["## All tasks", *map(as_markdown, papers), "## How to read the tables"]
-        blocks.append("\n".join(f"- **{k}.** {markdown(v)}" for k, v in wording.LEGEND.items()))
+        legend = wording.legend(board).items()
+        blocks.append("\n".join(f"- **{term}.** {markdown(text)}" for term, text in legend))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -49,8 +56,9 @@ def latex_file(papers: list[Table]) -> str:
 def csv_file(board: Board) -> str:
     """One line for each measured row, with scores from 0 to 1."""
     lines = [line for ranking in board.rankings for line in _csv_lines(ranking, board.selector)]
-    header = list(lines[0]) if lines else CSV_START.split(",")
-    return as_csv(Table("", header, [list(map(_csv_text, line.values())) for line in lines]))
+    header = list(dict.fromkeys(name for line in lines for name in line)) or CSV_START.split(",")
+    rows = [[_csv_text(line.get(name)) for name in header] for line in lines]
+    return as_csv(Table("", header, rows))
 
 
 def _csv_text(value: object) -> str:
@@ -81,6 +89,7 @@ def _csv_lines(ranking: Ranking, selector: str | None) -> list[dict[str, object]
             "selector": selector,
             **{name: getattr(record.config, name) for name in ("steps", "points", "batch_size")},
             "data": f"{record.data.source}/{record.data.target}",
+            **values(row, *["miou"] * ranking.segments, *organ_columns(ranking)),
         }
         for row in ranking.rows
     ]

@@ -32,7 +32,7 @@ def html_file(board: Board, papers: list[Table], folder: Path) -> str:
         "rankings": [_ranking(ranking, board, pictures) for ranking in board.rankings],
         "papers": papers,
         "notes": board.notes,
-        "legend": wording.LEGEND,
+        "legend": wording.legend(board),
     }
     return render("leaderboard.html", generated=GENERATED, data=script_json(data), scripts=_SCRIPTS)
 
@@ -52,6 +52,7 @@ def _ranking(ranking: Ranking, board: Board, pictures: dict[str, Path]) -> dict[
         "findings": wording.findings(ranking),
         "notes": ranking.notes,
         "headings": {name: column.heading for name, column in shown.items()},
+        "segments": ranking.segments,
         "sideMetrics": side,
         "classes": [*info.classes, UNKNOWN],
         "domains": {"Source": info.source, "Target": info.target},

@@ -19,11 +19,12 @@ Rivals = tuple[RunGroup, RunGroup]
 
 @dataclass(frozen=True)
 class Units:
-    """A unit is one plant's scans of one class. A plant's units are adjacent."""
+    """A unit is one plant's scans of one class, or for an IoU the plant. A plant's are adjacent."""
 
     plants: np.ndarray
     classes: np.ndarray
-    scans_per_plant: float
+    scans_per_plant: float | None
+    """`None` for an IoU."""
 
     @cached_property
     def plant_starts(self) -> np.ndarray:
@@ -34,7 +35,7 @@ class Units:
 
 
 class Contrast(NamedTuple):
-    """Differences in accuracy and their weights, as (rows, runs, units), and in score by run."""
+    """Differences by unit and their weights, as (rows, runs, units), and in score by run."""
 
     values: np.ndarray
     weights: np.ndarray
@@ -50,7 +51,9 @@ class Difference:
     p_value: float
     least_p_value: float
     """The p of the largest difference that there can be."""
-    plants: int
+    unanimous: float
+    """The chance that every plant moves the same way by luck alone. It is 0 for an IoU, where the
+    size of each plant's difference is evidence too."""
     by_run: list[float]
 
 
@@ -74,8 +77,8 @@ class Comparison(ABC):
         spread = self.units.spread(values, weights)
         means = np.array(list(map(fmean, by_run)))
         by_plant = np.add.reduceat(weights.sum(axis=1), self.units.plant_starts, axis=1)
-        plants = (by_plant > 0).sum(axis=1)
-        columns = (means, spread.margins(), spread.p_values(means), spread.least_p_values(), plants)
+        luck = 2.0 ** (1 - (by_plant > 0).sum(axis=1)) * (self.units.scans_per_plant is not None)
+        columns = (means, spread.margins(), spread.p_values(means), spread.least_p_values(), luck)
         return list(map(Difference, *(column.tolist() for column in columns), by_run))
 
 

@@ -15,7 +15,7 @@ from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.cited import Cited, column_name
 from da3d_bench.results.leaderboard.groups import grouped
 from da3d_bench.results.leaderboard.standings import Standing
-from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS
+from da3d_bench.results.scores import ALL_METRICS
 from da3d_bench.results.table import Table
 
 _MARKS = {
@@ -32,8 +32,8 @@ class Layout:
     cited: Sequence[Cited] = ()
 
     def __post_init__(self) -> None:
-        if self.metric and self.metric not in METRICS | OPEN_SET_METRICS:
-            raise unknown_name("metric", self.metric, METRICS | OPEN_SET_METRICS)
+        if self.metric and self.metric not in ALL_METRICS:
+            raise unknown_name("metric", self.metric, ALL_METRICS)
 
 
 class _Line(NamedTuple):
@@ -54,6 +54,8 @@ class _Line(NamedTuple):
 def paper_tables(board: Board, layout: Layout) -> list[Table]:
     """Scores, and then paired gains, for each set of tasks that can be averaged."""
     rankings = [ranking for ranking in board.rankings if ranking.rows]
+    if layout.metric == "miou" and not (rankings := [r for r in rankings if r.segments]):
+        raise Da3dError("No task here is a scored segmentation, so leave out --metric miou.")
     tasks = {column_name(ranking.sample.task) for ranking in rankings}
     if layout.cited and not any(tasks & row.figures.keys() for row in layout.cited):
         raise Da3dError(
@@ -61,7 +63,7 @@ def paper_tables(board: Board, layout: Layout) -> list[Table]:
         )
     return [
         table
-        for (terms, _), members in grouped(rankings, _comparable).items()
+        for (terms, *_), members in grouped(rankings, _comparable).items()
         for name, some in _averages(members)
         for table in _tables(some, f"{name}{terms}", layout, board)
     ]
@@ -88,10 +90,11 @@ def _averaged_columns(rankings: list[Ranking]) -> list[int]:
     return [n for n in columns if not rankings[n].sample.task_info.development] or columns
 
 
-def _comparable(ranking: Ranking) -> tuple[str, str]:
-    """Scores under another budget, published protocol or metric cannot be averaged with these."""
+def _comparable(ranking: Ranking) -> tuple[str, str, str]:
+    """Scores of another budget, protocol, objective or metric cannot be averaged with these."""
     info = ranking.sample.task_info
-    return f"{info.protocol} protocol" if info.protocol else ranking.budget, info.metric
+    terms = f"{info.protocol} protocol" if info.protocol else ranking.budget
+    return terms, info.objective, info.metric
 
 
 def _tables(rankings: list[Ranking], terms: str, layout: Layout, board: Board) -> list[Table]:
@@ -105,8 +108,7 @@ def _tables(rankings: list[Ranking], terms: str, layout: Layout, board: Board) -
         for row in ranking.rows:
             lines[row.group.backbone, wording.label(row.group)][column] = row
     found = sorted(_line(rows, averaged, metric, layout.split) for rows in lines.values())
-    name = (METRICS | OPEN_SET_METRICS)[metric]
-    title = f"{name[0].upper()}{name[1:]} (%) on {layout.split}: {terms}"
+    title = f"{wording.heading(metric, rankings[0])} (%) on {layout.split}: {terms}"
     tables = [_scores_table(title, rankings, averaged, found, layout.cited, board.selector)]
     complete = [
         line.averaged for line in found if line.averaged and line.averaged[0].group.backbone

@@ -1,4 +1,4 @@
-"""A ranking's runs as accuracies by plant."""
+"""A ranking's runs as scores by plant."""
 
 from itertools import chain
 
@@ -13,11 +13,11 @@ from da3d_bench.results.leaderboard.paired import (
     Units,
     paired,
 )
-from da3d_bench.results.scores import COLLAPSED_SHARE
+from da3d_bench.results.scores import COLLAPSED_SHARE, lacks_a_class
 
 
 class Plants(Comparison):
-    """Holds, for each run, its confusion matrix and each plant's accuracy and weight."""
+    """Holds, for each run, its confusion matrix and each plant's score and weight."""
 
     def __init__(self, runs: list[ScoredRun]) -> None:
         info = runs[0].record.task_info
@@ -27,12 +27,26 @@ class Plants(Comparison):
         numbers = np.array([number[name] for names in tested for name in names])
         offsets = np.cumsum([0, *map(len, tested)])
         flat = chain.from_iterable(chain.from_iterable(run.test.counts for run in runs))
-        position, true, given, scans = np.fromiter(flat, np.int64).reshape(-1, 4).T
+        position, true, given, counts = np.fromiter(flat, np.int64).reshape(-1, 4).T
         rows = np.repeat(np.arange(len(runs)), [len(run.test.counts) for run in runs])
 
         size = max(len(info.classes), true.max() + 1, given.max() + 1)
         self._confusions = np.zeros((len(runs), size, size), np.int64)
-        np.add.at(self._confusions, (rows, true, given), scans)
+        np.add.at(self._confusions, (rows, true, given), counts)
+        support = self._confusions.sum(axis=2)
+        if info.objective == "segmentation":
+            self._collapsed = lacks_a_class(self._confusions.sum(axis=1), support)
+        else:
+            present = (support > 0).sum(axis=1)
+            shares = (self._confusions / np.maximum(support, 1)[..., None]).sum(axis=1)
+            self._collapsed = (present > 1) & (shares.max(axis=1) >= COLLAPSED_SHARE * present)
+
+        earned = counts * (true == given)
+        if by_iou := info.metric == "miou":
+            # Each plant enters once, with its IoU, and all are of one class.
+            ious = [(row, *plant) for row, run in enumerate(runs) for plant in run.test.plant_iou]
+            rows, position, earned, _ = map(np.array, zip(*ious, strict=True))
+            true, counts = np.zeros_like(rows), np.ones_like(rows)
         units, unit = np.unique(
             numbers[offsets[rows] + position] * size + true, return_inverse=True
         )
@@ -40,22 +54,19 @@ class Plants(Comparison):
 
         # The last row stays empty, and pads groups that have fewer runs than others.
         total, right = np.zeros((2, len(runs) + 1, len(units)))
-        np.add.at(total, (rows, unit), scans)
-        np.add.at(right, (rows, unit), scans * (true == given))
-        self._accuracy = right / np.maximum(total, 1)
-        scans_per_plant = float(total.max(axis=0).sum() / self.count)
+        np.add.at(total, (rows, unit), counts)
+        np.add.at(right, (rows, unit), earned)
+        self._scores = right / np.maximum(total, 1)
+        scans_per_plant = None if by_iou else float(total.max(axis=0).sum() / self.count)
         self.units = Units(np.array(list(number))[units // size], units % size, scans_per_plant)
 
-        support = self._confusions.sum(axis=2)
-        present = (support > 0).sum(axis=1)
-        if info.metric != "accuracy":
+        if info.metric not in ("accuracy", "miou"):
             total[:-1] /= np.maximum(support, 1)[:, self.units.classes]
         self._weights = total / np.maximum(total.sum(axis=1, keepdims=True), 1)
-        shares = (self._confusions / np.maximum(support, 1)[..., None]).sum(axis=1)
-        self._collapsed = (present > 1) & (shares.max(axis=1) >= COLLAPSED_SHARE * present)
 
     def collapsed(self, run: ScoredRun) -> bool:
-        """Whether nearly all test scans, with the classes weighted equally, got one class."""
+        """Whether nearly all test scans, with the classes weighted equally, got one class.
+        A segmenter has collapsed if it all but never predicts one of the test plants' organs."""
         return bool(self._collapsed[self._row[run]])
 
     def confusion(self, runs: list[ScoredRun]) -> list[list[int]]:
@@ -67,7 +78,7 @@ class Plants(Comparison):
         for start in range(0, len(groups), ROWS_AT_ONCE):
             some = groups[start : start + ROWS_AT_ONCE]
             rows = self._padded([group.counted for group in some])
-            spread = self.units.spread(self._accuracy[rows], self._weights[rows])
+            spread = self.units.spread(self._scores[rows], self._weights[rows])
             low, high = spread.intervals(np.array([group.score for group in some])).tolist()
             found += zip(low, high, strict=True)
         return found
@@ -78,7 +89,7 @@ class Plants(Comparison):
             self._padded([[pair[side] for pair in pairs] for pairs in matches]) for side in (0, 1)
         )
         return Contrast(
-            self._accuracy[ours] - self._accuracy[theirs],
+            self._scores[ours] - self._scores[theirs],
             self._weights[ours] * (self._weights[theirs] > 0),
             [[a.score - b.score for a, b in pairs] for pairs in matches],
         )

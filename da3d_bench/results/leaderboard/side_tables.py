@@ -8,7 +8,7 @@ from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Ranking
 from da3d_bench.results.leaderboard.columns import pick, tabulate
 from da3d_bench.results.leaderboard.groups import describe_options
-from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS, UNKNOWN, metric_value
+from da3d_bench.results.scores import ALL_METRICS, OPEN_SET_METRICS, UNKNOWN, metric_value
 from da3d_bench.results.table import Table
 from da3d_bench.results.unlabelled import AGREEMENT, Candidate, Recommendation
 
@@ -17,7 +17,7 @@ _OPEN_SET = "OS*: mean recall of known classes. UNK: recall of unknown. HOS: the
 
 def side_tables(ranking: Ranking) -> list[Table]:
     if ranking.recommendation:
-        return _unlabelled(ranking.recommendation, ranking.sample.task_info.classes)
+        return _unlabelled(ranking.recommendation, ranking)
     if ranking.rows and ranking.sample.task_info.setting == "open":
         chosen = pick(ranking, "backbone", "label", *OPEN_SET_METRICS)
         return [tabulate("Open-set scores", ranking.rows, chosen, _OPEN_SET)]
@@ -54,10 +54,11 @@ def run_label(candidate: Candidate) -> str:
     return f"{method} on {record.backbone}, seed {record.seed}"
 
 
-def _unlabelled(recommendation: Recommendation, classes: tuple[str, ...]) -> list[Table]:
+def _unlabelled(recommendation: Recommendation, ranking: Ranking) -> list[Table]:
     candidates, best = recommendation.candidates, recommendation.best
     if best is None:
         return []
+    classes, row = ranking.sample.task_info.classes, "point" if ranking.segments else "scan"
     answers = [*classes, UNKNOWN][: max(len(candidate.shares) for candidate in candidates)]
     selectors = sorted({name for c in candidates for name in c.scores} - {AGREEMENT})
     metric = best.run.record.task_info.metric
@@ -72,9 +73,10 @@ def _unlabelled(recommendation: Recommendation, classes: tuple[str, ...]) -> lis
         shares.append([str(place), name, *map(wording.percent, values)])
         found = (candidate.scores.get(selector) for selector in selectors)
         scores.append([str(place), *("" if score is None else f"{score:z.3f}" for score in found)])
-    header = ["#", "run", *answers, AGREEMENT, *[f"transductive {METRICS[metric]}"] * labelled]
+    header = ["#", "run", *answers, AGREEMENT, *[f"transductive {ALL_METRICS[metric]}"] * labelled]
     notes = [
-        "Each class's share of the target (%), and how often other runs give a scan the same class."
+        f"Each class's share of the target (%), and how often other runs give a {row} the same "
+        "class."
     ]
     advice = [
         f"Recommended, unverified: {run_label(best)} (run {best.run.record.id}), by mean rank over "
@@ -82,7 +84,8 @@ def _unlabelled(recommendation: Recommendation, classes: tuple[str, ...]) -> lis
         "No held-out labels back this choice, so check a few of its predictions."
     ]
     if best.collapsed:
-        advice.append("Every run gives nearly all scans one class. Trust none unless that is true.")
+        fault = "leaves out an organ" if ranking.segments else "gives nearly all scans one class"
+        advice.append(f"Every run {fault}. Trust none unless that is true.")
     if not selectors:
         return [Table("Predictions", header, shares, notes + advice, 2)]
     return [

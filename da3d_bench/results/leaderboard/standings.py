@@ -16,7 +16,7 @@ from da3d_bench.results.leaderboard.paired import Comparison, paired
 from da3d_bench.results.leaderboard.plants import Plants
 from da3d_bench.results.leaderboard.selection import oracle
 from da3d_bench.results.leaderboard.verdicts import Gain, tested
-from da3d_bench.results.scores import metric_value
+from da3d_bench.results.scores import class_iou, metric_value
 from da3d_bench.results.statistics import ALPHA, holm
 
 SMALLEST_GAP = 0.02
@@ -42,6 +42,10 @@ class Standing:
 
     def mean(self, metric: str, split: str = "target_test") -> float | None:
         return fmean(values) if (values := self.values(metric, split)) else None
+
+    def class_iou(self, number: int) -> float | None:
+        found = (class_iou(run.test, number) for run in self.group.counted)
+        return fmean(ious) if (ious := [iou for iou in found if iou is not None]) else None
 
 
 def score_groups(groups: list[RunGroup]) -> tuple[list[Standing], Plants | None]:

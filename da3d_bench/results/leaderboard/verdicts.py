@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from math import isfinite
 
 from da3d_bench.results.leaderboard.paired import Difference
-from da3d_bench.results.statistics import ALPHA, holm
+from da3d_bench.results.statistics import ALPHA, holm, negligible
 
 TOO_FEW_PLANTS = "too few plants"
+NO_EFFECT = "no effect"
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ def _gain(difference: Difference, p: float, tests: int) -> Gain:
     shown: float | str = p
     if len(difference.by_run) < 2:
         verdict = shown = "one seed"
+    elif negligible(difference.mean, difference.margin):
+        verdict = NO_EFFECT
     elif p < ALPHA:
         verdict = "helps" if difference.mean > 0 else "harms"
     elif not difference.least_p_value * tests < ALPHA:
         verdict = shown = TOO_FEW_PLANTS
     else:
-        # The chance that every plant moves the same way by luck alone.
-        unanimous = 2.0 ** (1 - difference.plants)
-        verdict = "unclear" if unanimous * tests < ALPHA else TOO_FEW_PLANTS
+        verdict = "unclear" if difference.unanimous * tests < ALPHA else TOO_FEW_PLANTS
     margin = difference.margin if isfinite(difference.margin) else None
     harmed = sum(run < 0 for run in difference.by_run)
     return Gain(difference.mean, margin, shown, verdict, harmed, len(difference.by_run))

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.groups import BASELINE, RunGroup
 from da3d_bench.results.leaderboard.standings import Standing
-from da3d_bench.results.leaderboard.verdicts import Gain
+from da3d_bench.results.leaderboard.verdicts import NO_EFFECT, Gain
 from da3d_bench.results.record import Record
-from da3d_bench.results.scores import METRICS
+from da3d_bench.results.scores import ALL_METRICS
 from da3d_bench.wording import counted, some_of
 
 WIDE_MARGIN = 0.15
@@ -19,16 +19,46 @@ LEGEND = {
     "Rank": "An asterisk marks the best row and those that cannot be told from it.",
     "Gain": "Points over source_only on the same backbone, paired by plant.",
     "Verdict": "From the paired t test at 5%, with Holm's correction over a backbone's methods. "
-    "Intervals are not corrected, so one may exclude zero where the verdict is unclear.",
+    "Intervals are not corrected, so one may exclude zero where the verdict is unclear. "
+    "No effect means that the whole interval lies within 3 points of zero.",
     "Gap closed": "The gain as a share of target_supervised's gain.",
     "Harm": "The seeds that scored below source_only.",
-    "Collapsed": "The seeds that gave at least 95% of test scans one class. They stay in the mean.",
     "Oracle": "The best checkpoint, chosen with the test labels. Nobody can reach it in practice, "
     "so it never ranks.",
+}
+SCAN_LEGEND = {
+    "Collapsed": "The seeds that gave at least 95% of test scans one class. They stay in the mean.",
     "References": "Never ranked. majority always gives the source's commonest class, box_probe "
     "sees only the bounding box, source_bn only passes the target through batch norm, and "
     "target_supervised trains on target labels.",
 }
+POINT_LEGEND = {
+    "mIoU": "An organ's IoU (intersection over union) is the points rightly given that organ, as a "
+    "share of those that either are it or were given it. mIoU is the mean over a scan's organs, "
+    "then a plant's scans, then the plants.",
+    "Collapsed segmenters": "The seeds that all but never predicted one of the test plants' "
+    "organs. They stay in the mean.",
+    "References in segmentation": "Never ranked. majority gives every point the source's commonest "
+    "organ, and geometry_probe is a random forest on the shape around each point. The domains pass "
+    "through the network apart, so source_bn has source_only's weights and the target's batch-norm "
+    "statistics. target_supervised trains on target labels.",
+}
+
+
+def legend(board: Board) -> dict[str, str]:
+    """The terms that this board's objectives need."""
+    kinds = {ranking.segments for ranking in board.rankings}
+    return (
+        LEGEND | (SCAN_LEGEND if False in kinds else {}) | (POINT_LEGEND if True in kinds else {})
+    )
+
+
+def heading(metric: str, ranking: Ranking) -> str:
+    """A metric's name at the start of a sentence."""
+    if metric == "miou":
+        return ALL_METRICS[metric]
+    name = ALL_METRICS[metric] + " of points" * ranking.segments
+    return name[0].upper() + name[1:]
 
 
 def percent(value: float | None) -> str:
@@ -108,7 +138,7 @@ def terms(ranking: Ranking, board: Board) -> str:
     """What was measured, and under which budget."""
     parts = [ranking.budget]
     if ranking.plants:
-        metric = METRICS[ranking.sample.task_info.metric].capitalize()
+        metric = heading(ranking.sample.task_info.metric, ranking)
         unit = "test sample" if ranking.sample.fold is None else "held-out plant"
         parts.insert(0, f"{metric} (%) on {counted(ranking.plants.count, unit)}")
     reported = ranking.sample.config.selector if ranking.sample.task_info.protocol else None
@@ -180,12 +210,16 @@ def _what_helps(ranked: list[Standing], named: Callable[[Standing], str]) -> lis
     size = f"{gain(largest)} points for {named(row)}"
     if helping:
         found = [f"Shown to beat {BASELINE}: {len(helping)} of {len(gains)}, by up to {size}."]
+    elif largest.verdict == NO_EFFECT and largest.mean > 0:
+        found = [f"No method is shown to help. The largest gain over {BASELINE} is {size}."]
     elif largest.mean > 0:
         found = [f"No gain over {BASELINE} is certain. The largest is {size}."]
     else:
         found = [f"No method scores above {BASELINE}."]
     if harming := [named(row) for found, row in gains if found.verdict == "harms"]:
         found.append(f"Shown to do harm: {some_of(harming, 3)}.")
+    if idle := [named(row) for found, row in gains if found.verdict == NO_EFFECT]:
+        found.append(f"Shown to change the score by less than 3 points: {some_of(idle, 3)}.")
     if largest.verdict == "unclear" and largest.pairs <= 3 and (largest.margin or 0) > WIDE_MARGIN:
         found.append("Three seeds leave the intervals wide; six would narrow them.")
     return found

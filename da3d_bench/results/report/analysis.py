@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from matplotlib.colors import to_hex
 
 from da3d_bench.data.clouds import evenly
+from da3d_bench.data.pictures import UNCOUNTED_COLOUR, organ_colours
 from da3d_bench.model.decisions import probabilities
 from da3d_bench.results.outputs import SplitOutputs
 from da3d_bench.results.record import Record
+from da3d_bench.results.report.style import colour
 from da3d_bench.results.scores import UNKNOWN
 
 MOST_EMBEDDED = 400
@@ -36,12 +39,40 @@ class ReportedRun:
     stored: dict[str, SplitOutputs] | None
 
     @property
+    def segments(self) -> bool:
+        return self.record.task_info.objective == "segmentation"
+
+    @property
+    def rows(self) -> str:
+        """What the rows of its outputs are."""
+        return "points" if self.segments else "scans"
+
+    @property
     def classes(self) -> list[str]:
-        return [*self.record.task_info.classes, UNKNOWN]
+        return [*self.record.task_info.classes, "no label" if self.segments else UNKNOWN]
+
+    @cached_property
+    def colours(self) -> list[str]:
+        """Of each of `classes`."""
+        if not self.segments:
+            return list(map(colour, range(len(self.classes))))
+        return list(
+            map(to_hex, np.vstack([organ_colours(self.classes[:-1]), UNCOUNTED_COLOUR]) / 255)
+        )
+
+    @cached_property
+    def plant_ious(self) -> dict[str, tuple[float, int]]:
+        """Each labelled target plant's mIoU and number of scans, by its name."""
+        return {
+            self.record.splits[split][plant]: (iou, scans)
+            for split in ("target_train", "target_test")
+            if (scores := self.record.metrics.get(split))
+            for plant, iou, scans in scores.plant_iou
+        }
 
     @property
     def labelled(self) -> bool:
-        return self.record.metrics.get("target_train") is not None
+        return self.record.metrics.get("target_train") is not None or bool(self.plant_ious)
 
     @property
     def outputs(self) -> dict[str, SplitOutputs]:
@@ -66,7 +97,7 @@ class ReportedRun:
         ours, theirs = (evenly(len(of), MOST_EMBEDDED) for of in (source.labels, target_classes))
         features = np.concatenate([source.features[ours], self.target("features")[theirs]])
         if len(features) < 5 or features.shape[1] < 2 or not np.ptp(features, axis=0).any():
-            raise Unavailable("There are too few distinct scans to embed.")
+            raise Unavailable(f"There are too few distinct {self.rows} to embed.")
         tsne = TSNE(perplexity=min(30, (len(features) - 1) / 3), max_iter=500, random_state=0)
         return Embedding(
             tsne.fit_transform(features),
@@ -78,7 +109,7 @@ class ReportedRun:
 def proxy_a_distance(features: np.ndarray, is_target: np.ndarray) -> float:
     """2(1 − 2ε), where ε is a linear classifier's cross-validated, balanced error on the domains.
 
-    Folds are by scan, as the measure is defined. By plant, a source with one held-out plant in a
+    Folds are by row, as the measure is defined. By plant, a source with one held-out plant in a
     class would show no gap at all.
     """
     from sklearn.linear_model import RidgeClassifier

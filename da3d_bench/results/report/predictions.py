@@ -35,9 +35,11 @@ def confusions(run: ReportedRun) -> Figure:
         plot.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
         plot.set_yticks(range(len(names)), names)
         plot.set(title=split, xlabel="predicted")
-        for (true, given), scans in np.ndenumerate(matrix) if size <= MOST_COUNTED_CLASSES else ():
+        for (true, given), count in np.ndenumerate(matrix) if size <= MOST_COUNTED_CLASSES else ():
             ink = "white" if shares[true, given] > 0.7 else "black"
-            plot.text(given, true, scans, ha="center", va="center", color=ink)
+            # A split has too many points for their counts to fit.
+            text = f"{shares[true, given]:.0%}" * int(matrix[true].any()) if run.segments else count
+            plot.text(given, true, text, ha="center", va="center", color=ink)
     axes[0].set(ylabel="true")
     return figure
 
@@ -48,8 +50,7 @@ def tsne_by_domain(run: ReportedRun) -> Figure:
 
 
 def tsne_by_class(run: ReportedRun) -> Figure:
-    colours = [colour(number) for number in range(len(run.classes))]
-    return _embedding(run, run.embedding.classes, run.classes, colours)
+    return _embedding(run, run.embedding.classes, run.classes, run.colours)
 
 
 def calibration(run: ReportedRun) -> Figure:
@@ -59,8 +60,9 @@ def calibration(run: ReportedRun) -> Figure:
     runs = []
     for split, part in parts.items():
         confidence, ink, name = confidences(part.logits), SPLIT_COLOURS[split], split
-        if (part.labels >= 0).all():
-            bins, error = analysis.reliability(confidence, part.logits.argmax(1) == part.labels)
+        if (known := part.labels >= 0).any():
+            right = part.logits.argmax(1) == part.labels
+            bins, error = analysis.reliability(confidence[known], right[known])
             diagram.plot(*bins[:2], color=ink, linewidth=1)
             diagram.scatter(*bins[:2], s=8 + 70 * bins[2], color=ink)
             name = f"{split}, ECE {error:.2f}"
@@ -70,7 +72,7 @@ def calibration(run: ReportedRun) -> Figure:
         )
         runs.append((Patch(color=ink), name))
     diagram.set(xlabel="confidence", ylabel="accuracy")
-    histogram.set(xlabel="confidence", ylabel="share of scans (%)")
+    histogram.set(xlabel="confidence", ylabel=f"share of {run.rows} (%)")
     if not any(run.record.metrics.values()):
         diagram.text(0.5, 0.2, "no labels", ha="center")
     legend(figure, runs)
@@ -78,9 +80,15 @@ def calibration(run: ReportedRun) -> Figure:
 
 
 def by_plant(run: ReportedRun) -> Figure:
-    measure, values, classes = _per_scan(run)
-    owners = run.target("plants")
-    plants, (means,), scans = means_by(owners, values)
+    if run.segments:
+        if not run.plant_ious:
+            raise Unavailable("This needs a target with labels.")
+        measure, plants = "mIoU (%)", np.array(list(run.plant_ious))
+        means, scans = (np.array(list(run.plant_ious.values())) * (100, 1)).T
+    else:
+        measure, values, classes = _per_scan(run)
+        owners = run.target("plants")
+        plants, (means,), scans = means_by(owners, values)
     if len(plants) > MOST_NAMED_PLANTS:
         figure, (plot,) = canvas(2.6)
         plot.hist(means, 20, range=(0, 100), color=colour(0))
@@ -89,14 +97,17 @@ def by_plant(run: ReportedRun) -> Figure:
     figure, (plot,) = canvas(max(2.6, 0.9 + 0.16 * len(plants)))
     held_out = set(run.record.splits["target_test"])
     order = np.argsort(-means, kind="stable")
-    commonest = [int(np.bincount(classes[owners == plants[n]]).argmax()) for n in order]
-    bars = plot.barh(range(len(order)), means[order], color=list(map(colour, commonest)))
-    plot.bar_label(bars, [f" n = {scans[n]}" for n in order], fontsize=7, color="#555555")
+    inks = [colour(0)]
+    if not run.segments:
+        commonest = [int(np.bincount(classes[owners == plants[n]]).argmax()) for n in order]
+        inks = list(map(colour, commonest))
+        legend(figure, ((Patch(color=colour(n)), run.classes[n]) for n in sorted(set(commonest))))
+    bars = plot.barh(range(len(order)), means[order], color=inks)
+    plot.bar_label(bars, [f" n = {scans[n]:.0f}" for n in order], fontsize=7, color="#555555")
     plot.set_yticks(range(len(order)), [short(plants[n], 32) for n in order], fontsize=7)
     for tick, n in zip(plot.get_yticklabels(), order, strict=True):
         tick.set_fontweight("bold" if plants[n] in held_out else "normal")
     plot.set(xlabel=measure, xlim=(0, 113), xticks=range(0, 101, 20), ylim=(len(order), -1))
-    legend(figure, ((Patch(color=colour(n)), run.classes[n]) for n in sorted(set(commonest))))
     return figure
 
 

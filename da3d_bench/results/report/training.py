@@ -1,10 +1,13 @@
 """Figures of how a run went along."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from da3d_bench.results.report.analysis import ReportedRun, Unavailable, proxy_a_distance
 from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, short
+from da3d_bench.results.scores import class_iou, metric_value
 
 _CURVES = {
     "accuracy": "accuracy",
@@ -34,12 +37,19 @@ def losses(run: ReportedRun) -> Figure:
 
 
 def scores(run: ReportedRun) -> Figure:
-    figure, axes = canvas(3.9, 2, 2, sharex=True, sharey=True)
+    metrics = {"miou": "mIoU", "accuracy": "accuracy"} if run.segments else _CURVES
+    measures = [(title, partial(metric_value, metric=name)) for name, title in metrics.items()]
+    for number, organ in enumerate(run.classes[:-1] if run.segments else ()):
+        measures.append((f"{short(organ, 20)} IoU", partial(class_iou, number=number)))
+    rows = -(-len(measures) // 2)
+    figure, axes = canvas(1.95 * rows, rows, 2, sharex=True, sharey=True)
+    if len(measures) % 2:
+        axes[-1].remove()
     lines = {}
-    for plot, (metric, title) in zip(axes, _CURVES.items(), strict=True):
+    for plot, (title, measure) in zip(axes, measures, strict=False):
         for split, split_colour in SPLIT_COLOURS.items():
-            along = [(c.step, c.metrics.get(split)) for c in run.record.checkpoints]
-            if curve := [(step, 100 * getattr(found, metric)) for step, found in along if found]:
+            along = [(c.step, measure(c.metrics.get(split))) for c in run.record.checkpoints]
+            if curve := [(step, 100 * found) for step, found in along if found is not None]:
                 (lines[split],) = plot.plot(*zip(*curve, strict=True), "o-", color=split_colour)
         plot.axvline(run.record.reported_step, color="#888888", linestyle=":", linewidth=1)
         plot.set(title=f"{title} (%)", ylim=(-3, 103), xlabel="step")
@@ -59,7 +69,7 @@ def predicted_shares(run: ReportedRun) -> Figure:
     shares = 100 * np.array([checkpoint.predicted_shares for checkpoint in checkpoints]).T
     positions, floors = range(len(checkpoints)), shares.cumsum(axis=0) - shares
     bars = [
-        plot.bar(positions, share, bottom=floors[number], color=colour(number))[0]
+        plot.bar(positions, share, bottom=floors[number], color=run.colours[number])[0]
         for number, share in enumerate(shares)
     ]
     plot.set_xticks(positions, [checkpoint.step for checkpoint in checkpoints])
