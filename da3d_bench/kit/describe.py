@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args, get_origin
 
 from da3d_bench.plugin.options import Choice, Configurable, LogUniform, Option
@@ -58,6 +58,8 @@ def describe(entry: Entry) -> Description:
     facts = {key: getattr(plugin, key, "") for key in ("reference", "licence", "citation", "up")}
     if entry.kind == "method":
         facts |= _method_facts(plugin)
+    elif entry.kind == "dataset" and isinstance(plugin.organs, tuple | list):
+        facts["organs"] = ", ".join(plugin.organs)
     return Description(
         *heading,
         description=inspect.cleandoc(vars(plugin).get("__doc__") or ""),
@@ -67,10 +69,16 @@ def describe(entry: Entry) -> Description:
 
 
 def training_options() -> list[OptionRow]:
-    """The options that every method shares."""
+    """The options that every method shares, with any other default that segmentation has."""
+    from da3d_bench.plugin.objective import SEGMENTATION
     from da3d_bench.plugin.recipe import Recipe
 
-    return option_rows(Recipe)
+    def noted(row: OptionRow) -> OptionRow:
+        own = replace(row, default=SEGMENTATION.recipe.get(row.name, row.default))
+        note = f" In segmentation, the default is {own.typed_default}."
+        return row if own == row else replace(row, help=row.help + note)
+
+    return list(map(noted, option_rows(Recipe)))
 
 
 def option_rows(plugin: type[Configurable]) -> list[OptionRow]:
@@ -103,6 +111,8 @@ def _method_facts(method: Any) -> Facts:
         yield "parts", " + ".join(parts)
         if not method.reference:
             yield "reference", "; ".join(p.reference for p in parts.values() if p.reference)
+    yield "objectives", ", ".join(method.objectives)
+    yield "limitation", method.limitation
     labelled = "the labelled target" if method.reads_target_labels else "the labelled source"
     data = [labelled] * method.uses_source + ["the unlabelled target"] * method.uses_target
     yield "trains_on", " and ".join(data)
@@ -111,6 +121,7 @@ def _method_facts(method: Any) -> Facts:
 
 
 def _task_facts(task: Task) -> Facts:
+    yield "objective", task.objective
     yield "source", _domain(task.source)
     yield "target", _domain(task.target)
     yield "classes", ", ".join(task.classes) or "all of the source's"
@@ -129,4 +140,5 @@ def _domain(domain: Domain) -> str:
     preparation = vars(domain.preparation).items() - vars(Preparation()).items()
     details = [f"{key}={value}" for key, value in [*domain.options.items(), *sorted(preparation)]]
     details += ["some of its scans"] if domain.keep else []
-    return f"{domain.dataset} ({', '.join(details)})" if details else domain.dataset
+    name = domain.dataset if isinstance(domain.dataset, str) else " + ".join(domain.dataset)
+    return f"{name} ({', '.join(details)})" if details else name

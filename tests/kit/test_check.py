@@ -8,7 +8,7 @@ from da3d_bench.kit.checks import assert_conforms, check_plugin
 from da3d_bench.plugin import Backbone, Dataset, Domain, Logger, Method, Selector, Task
 from da3d_bench.plugin.registry import KINDS, registry
 from tests.kit import wrong_others
-from tests.kit.wrong_methods import WRONG, CountsItsSteps, Sound
+from tests.kit.wrong_methods import WRONG, CountsItsSteps, KeepsALabelForEachScan, Sound
 
 BUILT_IN = [
     (kind, entry.name)
@@ -42,7 +42,9 @@ def test_every_dataset_at_hand_conforms(name, request):
         assert failures(name, "dataset", data_dir=request.getfixturevalue("real_data")) == {}
 
 
-@pytest.mark.parametrize("plugin", [Sound, wrong_others.Pooled, wrong_others.Blobs])
+@pytest.mark.parametrize(
+    "plugin", [Sound, wrong_others.Pooled, wrong_others.Decoded, wrong_others.Blobs]
+)
 def test_what_the_wrong_plugins_start_from_is_sound(register, plugin):
     register(kind_of(plugin), "sound", plugin)
     assert failures("sound", None) == {}
@@ -71,6 +73,31 @@ def test_every_check_has_a_wrong_plugin():
 def test_a_task_with_a_mistyped_dataset_fails(register):
     register("task", "typo", Task(Domain("plant3d"), Domain("plnt3d")))
     assert "Did you mean 'plant3d'" in failures("typo", "task")["domains"]
+
+
+def test_each_dataset_of_a_pooled_domain_is_checked_and_listed(cli, register):
+    register("task", "pooled", Task(Domain(("plant3d", "syau_maize")), Domain("plant3d")))
+    register("task", "typo", Task(Domain(("plant3d", "syau_maze")), Domain("plant3d")))
+    assert failures("pooled", "task") == {}
+    assert "Did you mean 'syau_maize'" in failures("typo", "task")["domains"]
+    assert "plant3d + syau_maize" in cli("list", "tasks", "pooled").stdout
+
+
+def test_what_cannot_segment_is_checked_for_classification_alone(register):
+    register("backbone", "pooled", wrong_others.Pooled)
+    last = check_plugin("pooled", "backbone")[-1]
+    assert (last.check, last.status) == ("decoder", "skipped") and "`decode`" in last.message
+    declared = type("Declared", (KeepsALabelForEachScan,), {"objectives": ("classification",)})
+    register("method", "declared", declared)
+    register("method", "undeclared", KeepsALabelForEachScan)
+    assert (
+        failures("declared", "method") == failures("undeclared", "method", backbone="pooled") == {}
+    )
+
+
+def test_objectives_without_their_comma_are_explained(cli, register):
+    register("method", "typo", type("Typo", (Sound,), {"objectives": "classification"}))
+    assert "Give it a tuple" in cli("plugin", "check", "typo").stderr
 
 
 def test_a_backbone_that_claims_no_invariance_is_not_held_to_it(register):

@@ -66,6 +66,8 @@ def test_the_tutorial_leads_to_a_leaderboard_row_and_a_package(follow):
     assert "max_squares" in Path("runs/index.html").read_text("utf-8")
     ours = [run for run in load_results("runs") if run["method"] == "max_squares"]
     assert sorted((run["seed"], run["status"]) for run in ours) == [(s, "done") for s in range(3)]
+    (on_points,) = load_results("organ_runs")
+    assert on_points["status"] == "done" and 0 < on_points["target_test.miou"] <= 1
     assert "1 passed" in printed["pytest da3d-max-squares"]
     described = printed["da3d-bench list methods max_squares"]
     assert "weight=0.3" in described
@@ -79,6 +81,8 @@ def test_the_references_examples_run(follow, tmp_path):
     assert [run["status"] for run in runs] == ["done"] * 6
     (composed,) = (run for run in runs if "+" in run["method"])
     assert (composed["method.entropy.weight"], composed["method.staged.threshold"]) == (0, 0.7)
+    on_points = load_results("organ_runs")
+    assert [(run["status"], run["backbone"]) for run in on_points] == [("done", "local_segmenter")]
     (curves,) = Path("runs").rglob("curves.jsonl")
     assert [json.loads(line)["step"] for line in curves.read_text().splitlines()] == [1, 2]
 
@@ -97,6 +101,10 @@ def write_example_data(folder):
         for plant, day in np.ndindex(3, 2):
             path = folder / "greenhouse" / f"{label}-{plant}-{5 + 10 * day}.xyz"
             np.savetxt(path, random.normal(size=(80, 3)))
+    (folder / "annotated").mkdir()
+    for plant in range(6):
+        rows = np.column_stack([random.normal(size=(80, 3)), random.integers(4, size=80)])
+        np.savetxt(folder / "annotated" / f"plant{plant}.txt", rows)
     categories = "bathtub bed chair desk dresser monitor night_stand sofa table toilet"
     for category in categories.split():
         for split in ("train", "test"):

@@ -73,6 +73,15 @@ def test_sums_datasets_tasks_and_training_options_are_described(cli):
     assert "lr=0.001" in cli("list", "options").stdout
 
 
+def test_objectives_are_described(cli):
+    assert listed(cli, "methods", "dann")["facts"]["objectives"] == "classification, segmentation"
+    facts = listed(cli, "methods", "dann+gast")["facts"]
+    assert facts["objectives"] == "classification" and "whole clouds" in facts["limitation"]
+    assert listed(cli, "tasks", "organs_simulated")["facts"]["objective"] == "segmentation"
+    assert "In segmentation, the default is false." in listed(cli, "options", "joint_pass")["help"]
+    assert "segmentation" not in listed(cli, "options", "patience")["help"]
+
+
 def test_a_summary_cannot_drive_the_terminal(cli, register):
     register("method", "loud", Documented, summary="a\x1b]0;title\x07b")
     assert "\x07" not in cli("list", "methods").stdout + cli("list", "methods", "loud").stdout

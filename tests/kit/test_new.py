@@ -36,6 +36,9 @@ def test_generated_packages_and_the_example_install_and_run(cli, install, tmp_pa
         budget = ["--budget", "quick", "--steps", 60, "--points", 64, "--set", "lr=0.01"]
         result = cli("run", *chosen, *budget, "--out", tmp_path / "runs", "--json")
         assert json.loads(result.stdout)["metrics"]["source_val"]["balanced_accuracy"] > 0.8
+    chosen = ["--method", "none", "--backbone", "backbone", "--task", "task_organs"]
+    result = cli("run", *chosen, *budget, "--out", tmp_path / "runs", "--json")
+    assert json.loads(result.stdout)["metrics"]["source_val"]["miou"] > 0.8
 
 
 def test_it_never_overwrites(cli, tmp_path):

@@ -1,5 +1,7 @@
 """Methods that are wrong on purpose: class → (the check that must fail, words of its message)."""
 
+from copy import deepcopy
+
 import numpy as np
 import torch
 from torch import nn
@@ -190,3 +192,39 @@ class SwapsAnActivationInSecret(Sound):
 class WantsFourNeighbours(Sound):
     def term(self, batch, outputs):
         return outputs.target_features.topk(4, dim=0).values.mean()
+
+
+@fails("shapes", "only in segmentation", '`objectives = ("classification",)`')
+class KeepsALabelForEachScan(Sound):
+    refreshes = 2
+
+    def build(self):
+        self.register_buffer("labels", torch.zeros(self.setting.target_size).long())
+
+    def refresh(self, target, progress):
+        self.labels.copy_(target.predict(self.network)[1].argmax(1))
+
+    def term(self, batch, outputs):
+        return F.cross_entropy(outputs.target_logits, self.labels[batch.target_indices])
+
+
+@fails("responds_to_target", "`reported_network`", "`after_step`")
+class NeverMovesItsTeacher(Sound):
+    def build(self):
+        self.teacher = deepcopy(self.network).requires_grad_(False)
+
+    def reported_network(self):
+        return self.teacher
+
+
+@fails("resuming", "changed the result")
+class HidesItsTeacher(Sound):
+    def build(self):
+        self.hidden = [deepcopy(self.network).requires_grad_(False)]
+
+    def after_step(self, batch):
+        for old, new in zip(self.hidden[0].parameters(), self.network.parameters(), strict=True):
+            old.lerp_(new, 0.5)
+
+    def reported_network(self):
+        return self.hidden[0]

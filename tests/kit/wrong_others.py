@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from da3d_bench.plugin import Backbone, Dataset, Logger, Scan, Selector
+from da3d_bench.plugin import Backbone, Dataset, LabelledPoints, Logger, Scan, Selector
 from tests.kit.wrong_methods import fails
 
 
@@ -110,12 +110,48 @@ class NeedsThreeClouds(Pooled):
         return pooled - pooled[2] if self.training else pooled
 
 
+class Decoded(Pooled):
+    def build_decoder(self):
+        self.decoder = nn.Linear(8, 4)
+        return 4
+
+    def decode(self, points):
+        return self.decoder(self.layer(points))
+
+
+def decoder_that(name, decode):
+    return type(
+        name, (Decoded,), {"decode": lambda self, x: decode(partial(Decoded.decode, self), x)}
+    )
+
+
+for _words, _name, _decode in [
+    ("is (3, 4, 64), not", "DecodesChannelsFirst", lambda f, x: f(x).mT),
+    ("epsilon", "DecodesInUnitsOfAnExtent", lambda f, x: f(x / x.std(1, keepdim=True))),
+    ("`backbone.encoder.layer.weight`", "DetachesItsDecoder", lambda f, x: f(x).detach()),
+    ("another seed", "DecodesWithDropout", lambda f, x: nn.functional.dropout(f(x))),
+    ("its own row", "SortsItsPoints", lambda f, x: f(x).sort(1).values),
+]:
+    fails("decoder", _words)(decoder_that(_name, _decode))
+
+
+@fails("decoder", "other logits", "buffer")
+class DecodesByALooseProjection(Decoded):
+    def build_decoder(self):
+        self.projection = torch.randn(4, 4)
+        return super().build_decoder()
+
+    def decode(self, points):
+        return super().decode(points) @ self.projection
+
+
 def blob(number):
     return np.random.default_rng(number).normal(size=(40, 3))
 
 
 class Blobs(Dataset):
     licence = "MIT"
+    organs = ("stem", "leaf")
 
     def scans(self, data_dir):
         for number in range(6):
@@ -124,6 +160,10 @@ class Blobs(Dataset):
 
     def changes(self, number):
         return {}
+
+
+def labelled(number, organs):
+    return {"read_labelled": lambda: LabelledPoints(blob(number), np.array(organs))}
 
 
 def blobs_with(name, changes):
@@ -141,6 +181,9 @@ for _check, _words, _name, _changes in [
     ("shapes", "two distinct", "IsOnePoint", lambda n: {"read": lambda: np.ones((9, 3))}),
     ("distinct", "partial", "BindsLate", lambda n: {"read": lambda: blob(5)}),
     ("repeatable", "seed", "IsUnseeded", lambda n: {"read": partial(blob, None)}),
+    ("point_labels", "the shape (39,)", "LosesALabel", lambda n: labelled(n, [0] * 39)),
+    ("point_labels", "label `2`", "CountsOrgansFromOne", lambda n: labelled(n, [1, 2] * 20)),
+    ("point_labels", "other points", "LabelsAnotherScan", lambda n: labelled(n + 1, [0] * 40)),
 ]:
     fails(_check, _words)(blobs_with(_name, _changes))
 

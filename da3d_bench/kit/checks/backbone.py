@@ -1,5 +1,7 @@
 """What every backbone must do."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +20,8 @@ from da3d_bench.kit.checks.probes import (
 )
 from da3d_bench.kit.checks.suite import ConfigurableSuite, Fault, NotApplicable, check
 from da3d_bench.model.weights import read_tensors, write_tensors
-from da3d_bench.plugin.backbone import Network
+from da3d_bench.plugin.backbone import Backbone, Network
+from da3d_bench.plugin.objective import SEGMENTATION
 
 CLASSES = 5
 SIZES = ((3, POINTS), (2, 101), (1, 4096))
@@ -38,14 +41,14 @@ class BackboneSuite(ConfigurableSuite):
         backbone = network.backbone
         for count, points in SIZES:
             given = clouds(count, points)
-            features = backbone(given)
+            features = self._features(network, given)
             what = f"For {count} × {points:,} points, the output"
-            expect_shape(what, features, (count, backbone.out_features))
+            expect_shape(what, features, (*self._rows(given), backbone.out_features))
             if not torch.equal(given, clouds(count, points)):
-                raise Fault("`forward` changed the clouds that it was given.")
+                raise Fault("It changed the clouds that it was given.")
         head = network.head
         ends_right = isinstance(head, nn.Sequential) and isinstance(head[-1], nn.Linear)
-        if not ends_right or head(features).shape != (1, CLASSES):
+        if not ends_right or head(features.flatten(0, -2)).shape[1:] != (CLASSES,):
             advice = "Return an nn.Sequential that ends in nn.Linear(..., classes)."
             raise Fault("`make_head` does not give one logit for each class.", advice)
 
@@ -83,7 +86,7 @@ class BackboneSuite(ConfigurableSuite):
         network = self._network()
         refuse_unregistered(network)
         _backward(network, clouds(3))
-        if network.backbone.point_features:
+        if network.backbone.point_features and not self.objective.per_point:
             network.backbone.forward_points(clouds(3))[1].sum().backward()
         idle = [n for n, p in network.named_parameters() if p.requires_grad and p.grad is None]
         if idle:
@@ -105,7 +108,7 @@ class BackboneSuite(ConfigurableSuite):
     )
     def evaluation(self) -> None:
         """In evaluation, a cloud's features depend on neither the seed nor the batch."""
-        backbone = self._used_network().backbone
+        backbone = partial(self._features, self._used_network())
         features = backbone(clouds(3))
         torch.manual_seed(1)
         if not torch.equal(features, backbone(clouds(3))):
@@ -119,12 +122,13 @@ class BackboneSuite(ConfigurableSuite):
         """The features are the same for any order of the points."""
         if not self.plugin.order_invariant:
             raise NotApplicable("It does not claim to be invariant.")
-        backbone, given = self._used_network().backbone, clouds(2, 101)
-        shuffled = given[:, torch.randperm(101)]
+        network, given, order = self._used_network(), clouds(2, 101), torch.randperm(101)
         features = []
-        for points in (given, shuffled):
+        for points in (given, given[:, order]):
             torch.manual_seed(0)
-            features.append(backbone(points))
+            features.append(self._features(network, points))
+        if self.objective.per_point:
+            features[0] = features[0][:, order]
         if not close(*features):
             raise Fault("Shuffling a cloud's points changed its features.")
 
@@ -147,12 +151,46 @@ class BackboneSuite(ConfigurableSuite):
     def tiny_batches(self) -> None:
         """It trains on two clouds, and evaluates one."""
         network = self._network()
-        expect_shape("The output for two clouds", _backward(network, clouds(2)), (2, CLASSES))
-        expect_shape("The output for one cloud", network.eval()(clouds(1)), (1, CLASSES))
+        two, one = clouds(2), clouds(1)
+        expect_shape(
+            "The output for two clouds", _backward(network, two), (*self._rows(two), CLASSES)
+        )
+        expect_shape("The output for one cloud", network.eval()(one), (*self._rows(one), CLASSES))
+
+    @check(
+        "Return the width from `build_decoder`, and delete there the layers that only pooling "
+        "uses. Return (B, N, width) from `decode`, with each point in its own row."
+    )
+    def decoder(self) -> None:
+        """With its decoder, it passes the same checks on a row of features for each point."""
+        own_layers = self.plugin.build_decoder is not Backbone.build_decoder
+        own_pass = self.plugin.decode is not Backbone.decode
+        if not (own_layers or own_pass or self._network().backbone.point_features):
+            raise NotApplicable(
+                "It has neither `decode` nor per-point features, so it cannot segment."
+            )
+        if self.failed:
+            raise NotApplicable(f"It needs `{self.failed[0]}` to pass.")
+        segmenter = BackboneSuite(self.request, SEGMENTATION)
+        # Without `build_decoder`, the layers that only pooling uses are bound to rest.
+        checks = [self.shapes, self.finite, *[self.trained] * own_layers, self.repeatable]
+        for each in (*checks, self.evaluation, self.point_order, self.saving, self.tiny_batches):
+            try:
+                with suppress(NotApplicable):
+                    each.function(segmenter)
+            except Fault as fault:
+                about_decoder = each in (self.shapes, self.trained, self.point_order)
+                raise Fault(str(fault), None if about_decoder else each.advice) from fault
+
+    def _rows(self, given: Tensor) -> tuple[int, ...]:
+        return given.shape[: 1 + self.objective.per_point]
+
+    def _features(self, network: Network, given: Tensor) -> Tensor:
+        return (network.encoder.decode if self.objective.per_point else network.backbone)(given)
 
     def _network(self, seed: int = 0) -> Network:
         torch.manual_seed(seed)
-        return Network(self.plugin(**self.request.options), CLASSES)
+        return self.objective.network(self.plugin(**self.request.options), CLASSES)
 
     def _used_network(self) -> Network:
         """In evaluation mode, with batch norms fitted so that signals reach the last layer."""
@@ -163,7 +201,8 @@ class BackboneSuite(ConfigurableSuite):
 
 def _backward(network: Network, given: Tensor) -> Tensor:
     logits = network(given)
-    nn.functional.cross_entropy(logits, torch.arange(len(given))).backward()
+    rows = logits.flatten(0, -2)
+    nn.functional.cross_entropy(rows, torch.arange(len(rows)) % CLASSES).backward()
     return logits
 
 

@@ -10,7 +10,7 @@ from da3d_bench import files
 from da3d_bench.data.clouds import evenly
 from da3d_bench.data.preparation import UP_AXES
 from da3d_bench.kit.checks.probes import some
-from da3d_bench.kit.checks.suite import ConfigurableSuite, Fault, check
+from da3d_bench.kit.checks.suite import ConfigurableSuite, Fault, NotApplicable, check
 from da3d_bench.plugin.dataset import Dataset, Scan
 
 SCANS_READ = 3
@@ -82,6 +82,34 @@ class DatasetSuite(ConfigurableSuite):
         for scan in reversed(_sample(again)):
             if not _same(self._points[scan.name], np.asarray(scan.read(), np.float64)):
                 raise Fault(f"`{scan.name}` gave other points when it was read again.")
+
+    @check(
+        "Name the labels in `organs`. Return `LabelledPoints` from `read_labelled`, with the "
+        "points of `read` and, for each, a position in `organs` or −1."
+    )
+    def point_labels(self) -> None:
+        """Labelled scans give the points of `read`, each with one of the dataset's organs or −1."""
+        labelled = [scan for scan in self._scans if scan.read_labelled]
+        if not labelled:
+            raise NotApplicable("No scan has `read_labelled`, so it cannot teach segmentation.")
+        names = self.plugin(**self.request.options).organs
+        if isinstance(names, str) or not names or len(set(names)) < len(names):
+            raise Fault(f"Its `organs` are {names!r}, and not a list of different names.")
+        for scan in _sample(labelled):
+            assert scan.read_labelled
+            given = scan.read_labelled()
+            if not _same(np.asarray(given.points), np.asarray(scan.read())):
+                raise Fault(f"`{scan.name}` has other points in `read_labelled` than in `read`.")
+            for field, values in (("organs", given.organs), ("leaves", given.leaves)):
+                if values is not None and np.shape(values) != (len(given.points),):
+                    raise Fault(
+                        f"`{scan.name}` has {len(given.points):,} points, but its `{field}` have "
+                        f"the shape {np.shape(values)}."
+                    )
+            if unknown := np.setdiff1d(given.organs, range(-1, len(names))).tolist():
+                raise Fault(
+                    f"`{scan.name}` has the label {some(unknown)}, with {len(names)} organs."
+                )
 
     @check('Set `citation`, and `licence`, if only to "private".')
     def credit(self) -> None:

@@ -19,7 +19,7 @@ from da3d_bench.kit.checks.probes import (
     refuse_unregistered,
     some,
 )
-from da3d_bench.kit.checks.suite import CheckRequest, ConfigurableSuite, Fault, NotApplicable, check
+from da3d_bench.kit.checks.suite import CheckResult, ConfigurableSuite, Fault, NotApplicable, check
 from da3d_bench.kit.checks.trial import (
     HARD_LOGITS,
     STEPS,
@@ -36,21 +36,44 @@ from da3d_bench.model.weights import load_network, save_network
 from da3d_bench.plugin.backbone import create_backbone
 from da3d_bench.plugin.combined import Combined
 from da3d_bench.plugin.method import Method
+from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import Preparation
 from da3d_bench.training.resume import History, restore_state, save_state
 
 SETTINGS = ("closed", "partial", "open")
 NARROW_WIDTH = 0.125
+IF_FOR_CLOUDS = (
+    ' If it needs one row for each cloud, give it `objectives = ("classification",)` and a '
+    "`limitation` that says why."
+)
 
 
 class MethodSuite(ConfigurableSuite):
     kind = "method"
 
-    def __init__(self, request: CheckRequest) -> None:
-        super().__init__(request)
-        if request.backbone:
-            registry().entry("backbone", request.backbone)
+    def run(self) -> list[CheckResult]:
+        """Under each objective that the method declares, up to the first with a failure."""
+        declared, asked = self.plugin.objectives, self.request.backbone
+        if not declared or not set(declared) <= OBJECTIVES.keys():
+            raise Da3dError(
+                f"{self.request.name} has `objectives = {declared!r}`. Give it a tuple that holds "
+                f"{' or '.join(map(repr, OBJECTIVES))}, or both."
+            )
+        objectives = [objective for name, objective in OBJECTIVES.items() if name in declared]
+        if asked:
+            registry().entry("backbone", asked)
+        for objective in objectives:
+            suite = MethodSuite(self.request, objective)
+            try:
+                results = ConfigurableSuite.run(suite)
+            except UnsupportedError:
+                # The backbone, or the method's `skip_reason`, may rule out segmentation alone.
+                if objective is objectives[0]:
+                    raise
+            if suite.failed:
+                return results if objective is objectives[0] else list(map(_on_points, results))
+        return results
 
     @check(
         "Return a dict of scalar tensors from `losses`, and take every size from `self.setting` "
@@ -115,13 +138,18 @@ class MethodSuite(ConfigurableSuite):
             states = []
             for seed in (1, 2):
                 trial = self._trial(target_seed=seed, joint_pass=not by_loss, logits=logits)
-                network = trial.method.network
                 if by_loss:
-                    hold_batch_norms(network)
-                trial.run()
-                states.append(dict(network.named_parameters()) if by_loss else network.state_dict())
+                    hold_batch_norms(trial.method.network)
+                scored = trial.run().reported
+                states.append(dict(scored.named_parameters()) if by_loss else scored.state_dict())
             if differing(*states):
                 return
+        if trial.reported is not trial.method.network:
+            raise Fault(
+                "Two different targets gave the very same `reported_network`.",
+                "Create it in `build`, update it in place in `after_step`, and make a term depend "
+                "on the target.",
+            )
         aside = ", batch norm aside" if by_loss else ""
         raise Fault(f"Two different targets trained the very same network{aside}.")
 
@@ -147,17 +175,20 @@ class MethodSuite(ConfigurableSuite):
         lost = changed_attributes(resumed.method, interrupted.method)
         suspects = f" A resumed run loses {some(lost)}." if lost else ""
         try:
-            state = resumed.run().method.state_dict()
+            state = resumed.run().state()
         except Exception as error:
             raise Fault(f"Resuming raised {type(error).__name__}.{suspects}") from error
-        if differing(self._finished.method.state_dict(), state):
+        if differing(self._finished.state(), state):
             raise Fault(f"Stopping and resuming changed the result.{suspects}")
 
     @check("Set `alters_network = True` if `build` changes the network, and change it only there.")
     def saving(self) -> None:
-        """The trained network gives the same logits after saving and loading."""
+        """The reported network gives the same logits after saving and loading."""
         trial = self._trial().run(2)
         network = trial.straighten()
+        if network is not trial.method.reported_network():
+            advice = "Create it once, in `build`, and update it in place in `after_step`."
+            raise Fault("`reported_network` gave another network after training.", advice)
         with TemporaryDirectory() as folder:
             save_network(network, self._card(trial), Path(folder, MODEL_FILE))
             try:
@@ -182,11 +213,12 @@ class MethodSuite(ConfigurableSuite):
     @cached_property
     def _unrepeatable(self) -> list[str]:
         attempts = (self._finished, self._trial().run())
-        return differing(*(trial.method.state_dict() for trial in attempts))
+        return differing(*(trial.state() for trial in attempts))
 
     def _resting_layers(self) -> set[str]:
-        """A backbone's weights that serve only its per-point features."""
-        backbone = create_backbone(self._tested.backbone, **self._tested.backbone_options)
+        """A backbone's weights that this objective's rows do not depend on."""
+        encoder = create_backbone(self._tested.backbone, **self._tested.backbone_options)
+        backbone = self.objective.network(encoder, 2).backbone
         backbone(clouds(2)).sum().backward()
         return {n for n, p in backbone.named_parameters("network.backbone") if p.grad is None}
 
@@ -196,7 +228,7 @@ class MethodSuite(ConfigurableSuite):
         width = registry().load("backbone", backbone).declared_options().get("width")
         suggested = not self.request.backbone and backbone in registry().defaults("backbone")
         narrow = {"width": NARROW_WIDTH} if suggested and width and width.type is float else {}
-        return MethodUnderTest(self.plugin, self.request.options, backbone, narrow)
+        return MethodUnderTest(self.plugin, self.request.options, backbone, narrow, self.objective)
 
     @cached_property
     def _usual(self) -> Conditions:
@@ -210,11 +242,13 @@ class MethodSuite(ConfigurableSuite):
         if not ismethod(self.plugin.skip_reason):
             raise Fault("`skip_reason` is asked before a method exists.", "Make it a @classmethod.")
         asked, reason = self.request.backbone, None
+        kinds = [kind for kind in SETTINGS if kind != "open" or not self.objective.per_point]
         others = registry().defaults("backbone") + registry().names("backbone")
         for name in [asked] if asked else others:
             backbone = registry().load("backbone", name)
-            reasons = {kind: self.plugin.skip_reason(backbone, kind) for kind in SETTINGS}
-            if settings := [kind for kind in SETTINGS if not reasons[kind]]:
+            unfit = self.objective.skip_reason(backbone)
+            reasons = {kind: unfit or self.plugin.skip_reason(backbone, kind) for kind in kinds}
+            if settings := [kind for kind in kinds if not reasons[kind]]:
                 return name, settings
             reason = reasons["closed"]
         raise UnsupportedError(
@@ -239,4 +273,13 @@ class MethodSuite(ConfigurableSuite):
             ),
             task="check",
             run="check",
+            objective=self.objective.name,  # type: ignore[arg-type]
         )
+
+
+def _on_points(result: CheckResult) -> CheckResult:
+    """The method classifies well, so say that it is segmentation that failed."""
+    if result.status != "failed":
+        return result
+    advice = "" if "`objectives" in result.message else IF_FOR_CLOUDS
+    return replace(result, message=f"It fails only in segmentation. {result.message}{advice}")

@@ -19,8 +19,9 @@ class TaskSuite(Suite):
     def domains(self) -> None:
         """Both domains name a dataset, with options that it has."""
         for domain in (self.plugin.source, self.plugin.target):
-            if not Path(domain.dataset).exists():
-                registry().load("dataset", domain.dataset).resolve_options(domain.options)
+            for place in [domain.dataset] if isinstance(domain.dataset, str) else domain.dataset:
+                if not Path(place).exists():
+                    registry().load("dataset", place).resolve_options(domain.options)
 
 
 class SelectorSuite(Suite):

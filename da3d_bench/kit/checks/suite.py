@@ -10,6 +10,7 @@ import torch
 
 from da3d_bench.errors import Da3dError, MissingDataError, UnsupportedError
 from da3d_bench.kit.describe import find_entry
+from da3d_bench.plugin.objective import CLASSIFICATION, Objective
 from da3d_bench.plugin.options import Choice, Configurable
 from da3d_bench.training.device import repeatable
 
@@ -71,6 +72,7 @@ class Suite:
     def __init__(self, request: CheckRequest) -> None:
         self.request = request
         self.plugin = find_entry(self.kind, request.name).load()
+        self.failed: list[str] = []
 
     def run(self) -> list[CheckResult]:
         results, blocker = [], None
@@ -79,8 +81,9 @@ class Suite:
                 if isinstance(each, ConformanceCheck):
                     status, text = self._attempt(each, blocker)
                     results.append(CheckResult(self.kind, self.request.name, name, status, text))
-                    if status == "failed" and each.essential:
-                        blocker = name
+                    if status == "failed":
+                        self.failed.append(name)
+                        blocker = name if each.essential else None
         return results
 
     def _attempt(self, each: ConformanceCheck, blocker: str | None) -> tuple[Status, str]:
@@ -105,8 +108,9 @@ class Suite:
 class ConfigurableSuite(Suite):
     plugin: Any
 
-    def __init__(self, request: CheckRequest) -> None:
+    def __init__(self, request: CheckRequest, objective: Objective = CLASSIFICATION) -> None:
         super().__init__(request)
+        self.objective = objective
         # A mistyped option is the user's error, not the plugin's.
         if request.options:
             self.plugin.resolve_options(request.options)

@@ -1,7 +1,7 @@
 """A few steps of a method in the real training loop, with its logits bent and its updates seen."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from da3d_bench.kit.checks.suite import CPU, Fault
 from da3d_bench.plugin.backbone import Network, create_backbone
 from da3d_bench.plugin.batch import Batch, Outputs, Setting
 from da3d_bench.plugin.method import Losses, Method
+from da3d_bench.plugin.objective import IGNORED, Objective
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.loop import Trainer
@@ -46,6 +47,7 @@ class MethodUnderTest:
     options: Mapping[str, object]
     backbone: str
     backbone_options: Mapping[str, object]
+    objective: Objective
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,24 @@ class Trial:
             steps=STEPS,
             batch_size=conditions.batch_size,
             target_size=conditions.scans,
-            recipe=Recipe(joint_pass=conditions.joint_pass),
+            recipe=Recipe(**{"joint_pass": conditions.joint_pass, **tested.objective.recipe}),
+            objective=tested.objective,
+            source_size=conditions.scans,
         )
-        self.method = tested.method(Network(backbone, self.outputs), setting, **tested.options)
+        network = tested.objective.network(backbone, self.outputs)
+        self.method = tested.method(network, setting, **tested.options)
         for method in (part for part in self.method.modules() if isinstance(part, Method)):
             vars(method)["refreshes"] = min(method.refreshes, MOST_STAGES)
         self._bent = self._bend(conditions.logits) if conditions.logits else []
         numbers = np.arange(conditions.scans)
         source = _pool(conditions.scans, 0, labels=numbers % conditions.classes)
+        if tested.objective.per_point:
+            labels = np.random.default_rng(0).integers(IGNORED, setting.classes, len(source.points))
+            source = replace(source, point_labels=labels)
         target = _pool(conditions.scans, conditions.target_seed, plants=numbers // 2)
         self.trainer = Trainer(self.method, source, target, 0, CPU)
+        self.reported = self.method.reported_network()
+        """Asked for once, before the first step, as a run does."""
 
         self.terms: list[str] = []
         self.constant_terms: set[str] = set()
@@ -98,14 +108,18 @@ class Trial:
         return self
 
     def straighten(self) -> Network:
-        """The network, with its own logits again."""
+        """The reported network, with its own logits again."""
         for hook in self._bent:
             hook.remove()
-        return self.method.network
+        return self.reported
 
-    def _bend(self, replace: Callable[[Tensor], Tensor]) -> list[Any]:
+    def state(self) -> dict[str, Tensor]:
+        """Also the reported network's, which a faulty method may keep outside its own."""
+        return self.method.state_dict() | self.reported.state_dict(prefix="reported_network().")
+
+    def _bend(self, bent: Callable[[Tensor], Tensor]) -> list[Any]:
         def bend(_: nn.Module, __: object, logits: Tensor) -> Tensor:
-            return logits - logits.detach() + replace(logits.detach())
+            return logits - logits.detach() + bent(logits.detach())
 
         return [
             layer.register_forward_hook(bend)

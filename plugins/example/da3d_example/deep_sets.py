@@ -7,7 +7,7 @@ class DeepSets(Backbone):
     """The mean over points of a two-layer network, normalised."""
 
     reference = "Zaheer et al., Deep Sets, NIPS 2017"
-    width: int = option(64, "Channels of both layers.", at_least=1)
+    width: int = option(64, "Number of channels in each of the two layers.", at_least=1)
 
     def build(self) -> None:
         self.out_features = width = self.width

@@ -11,7 +11,9 @@ class NuclearNorm(Method):
     """
 
     reference = "Cui et al., Towards Discriminability and Diversity, CVPR 2020"
-    weight: float = option(1.0, "Of the nuclear norm.", at_least=0, search=LogUniform(0.1, 3))
+    weight: float = option(
+        1.0, "Weight of the nuclear norm.", at_least=0, search=LogUniform(0.1, 3)
+    )
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
         shares = outputs.target_logits.softmax(1)

@@ -13,8 +13,8 @@ class Solids(Dataset):
     """Cones and cylinders of random proportions."""
 
     licence = "MIT"
-    turn: float = option(1.0, "The share of the way round that is seen.", above=0, at_most=1)
-    seed: int = option(0, "Picks the solids.", at_least=0)
+    turn: float = option(1.0, "Share of the way round each solid that is seen.", above=0, at_most=1)
+    seed: int = option(0, "Seed from which the solids are generated.", at_least=0)
 
     def scans(self, data_dir: Path) -> Iterator[Scan]:
         for number, label in enumerate(list(TAPERS) * 24):
