@@ -17,6 +17,9 @@ NEGLIGIBLE = 0.03
 """A difference whose interval lies within this of zero is called no effect."""
 IOU_SPAN = 0.5
 """From a plant that fails wholly to one that is right: calling it all leaf scores nearly a half."""
+IOU_DEVIATION = 0.06
+"""The least standard deviation between plants that an IoU is credited with. Real paired differences
+have 2 to 12 points, and a sample that missed the few plants that fail would show far too little."""
 _TINY = 1e-12
 
 
@@ -104,9 +107,14 @@ def uncertainty(
     satterthwaite = variance**2 / (beyond_runs**2 / plant_degrees + by_run**2 / run_degrees)
     degrees = np.clip(satterthwaite, 1, np.minimum(plant_degrees, runs + 1))
     # The floor is the error if one plant had moved by half of the span, and by at least a scan.
-    span, one_scan = (IOU_SPAN, 0.0) if scans_per_plant is None else (1.0, 1 / scans_per_plant)
-    errors = np.stack([np.sqrt(variance), max(span / 2, one_scan) / np.maximum(plants, 1)])
-    return Uncertainty(errors, np.stack([degrees, plant_degrees]), span)
+    plants = np.maximum(plants, 1)
+    if scans_per_plant is None:
+        span, floor = IOU_SPAN, np.maximum(IOU_SPAN / 2 / plants, IOU_DEVIATION / np.sqrt(plants))
+    else:
+        span, floor = 1.0, max(0.5, 1 / scans_per_plant) / plants
+    return Uncertainty(
+        np.stack([np.sqrt(variance), floor]), np.stack([degrees, plant_degrees]), span
+    )
 
 
 def negligible(differences: ArrayLike, margins: ArrayLike) -> np.ndarray:

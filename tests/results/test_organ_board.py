@@ -55,15 +55,15 @@ def test_a_gain_is_the_paired_t_test_of_the_plants_ious():
 
 @pytest.mark.parametrize(
     ("plants", "found", "verdict"),
-    [(30, 51, "no effect"), (72, 53, "no effect"), (72, 55, "helps"), (12, 51, "unclear")],
+    [(30, 51, "no effect"), (300, 53, "no effect"), (72, 55, "helps"), (12, 51, "unclear")],
 )
 def test_plants_that_agree_have_the_floor_and_its_verdict(plants, found, verdict):
     records = organ_seeds("dann", found, plants=plants)
     gain = rows_of(records + organ_seeds("source_only", 50, plants=plants))["dann"].gains
     assert gain["source_only"].verdict == verdict
-    floor = stats.t.ppf(0.975, plants - 1) * 0.25 / plants
+    floor = stats.t.ppf(0.975, plants - 1) * max(0.25 / plants, 0.06 / plants**0.5)
     assert gain["source_only"].margin == pytest.approx(floor)
-    assert (gain["source_only"].p_t < 0.05) == (plants == 72)
+    assert (gain["source_only"].p_t < 0.05) == (plants > 30)
 
 
 @pytest.mark.parametrize(("plants", "verdict"), [(3, "too few plants"), (6, "unclear")])
@@ -105,7 +105,7 @@ def test_averages_never_mix_objectives(mixed):
         ["stems", "twigs", "average"],
     )
     assert points.title.startswith("mIoU (%)")
-    assert gains.rows[0][2:4] == [f"+{50 * (iou(70) + iou(90)) - 100 * iou(50):.1f} ±2.9", "helps"]
+    assert gains.rows[0][2:4] == [f"+{50 * (iou(70) + iou(90)) - 100 * iou(50):.1f} ±3.0", "helps"]
     assert paper_tables(board, Layout("miou")) == [points, gains]
     with pytest.raises(Da3dError, match="leave out --metric miou"):
         paper_tables(build_board(as_runs(mixed[:6])), Layout("miou"))

@@ -72,7 +72,7 @@ def test_intervals_are_narrow_enough_to_be_of_use():
 @pytest.mark.parametrize("name", IOU_WORLDS)
 def test_iou_intervals_cover_and_three_points_are_rarely_called_no_effect(name):
     for design in IOU_DESIGNS:
-        found = simulate_iou(IOU_WORLDS[name], *design, 1000)
+        found = simulate_iou(IOU_WORLDS[name], *design, 3000)
         assert holds(IOU_WORLDS[name], found), (design, found)
 
 

@@ -54,7 +54,7 @@ function showDetails(ranking, row) {
     el("div.columns", {},
       el("div", {}, el("h3", {}, "Seeds"),
         plainTable({ header: ["seed", "fold", "step", ranking.headings.score], rows: seeds })),
-      row.confusion.length > 0 && el("div", {}, el("h3", {}, `Confusion matrix of ${ranking.segments ? "points" : "scans"}, summed over seeds`),
+      row.confusion.length > 0 && el("div", {}, el("h3", {}, `Confusion matrix: ${ranking.segments ? "points" : "scans"} of all seeds`),
         confusionMatrix(ranking, row.confusion))),
     reproduction(row)));
   dialog.showModal();

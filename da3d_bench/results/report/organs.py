@@ -36,7 +36,7 @@ def best_plants(run: ReportedRun) -> Figure:
 
 
 def predicted_organs(run: ReportedRun) -> Figure:
-    return _draw(run, _pictured(run))
+    return _draw(run, _worst_first(run) or _pictured(run))
 
 
 def _pictured(run: ReportedRun) -> list[Pictured]:
@@ -62,15 +62,19 @@ def _draw(run: ReportedRun, shown: list[Pictured]) -> Figure:
     for plot in axes:
         plot.axis("off")
     if run.plant_ious:
+        for plot, tag in zip(axes[::COLUMNS], ("true", "predicted"), strict=True):
+            plot.text(
+                -0.03, 0.5, tag, transform=plot.transAxes, rotation=90, ha="right", va="center"
+            )
         for each, above, below in zip(shown, axes, axes[COLUMNS:], strict=False):
-            _show(run, above, each.cloud, each.true, "true")
-            _show(run, below, each.cloud, each.predicted, "predicted")
+            _show(run, above, each.cloud, each.true)
+            _show(run, below, each.cloud, each.predicted)
             held_out = each.plant in run.record.splits["target_test"]
             title = f"{short(each.plant, 22)}\nmIoU {100 * run.plant_ious[each.plant][0]:.1f}"
             above.set_title(title, fontsize=7, fontweight="bold" if held_out else "normal")
     else:
         for at, plot in zip(evenly(len(shown), len(axes)), axes, strict=False):
-            _show(run, plot, shown[at].cloud, shown[at].predicted, "predicted")
+            _show(run, plot, shown[at].cloud, shown[at].predicted)
             plot.set_title(short(shown[at].scan, 24), fontsize=6)
     unlabelled = bool(run.plant_ious) and any((each.true < 0).any() for each in shown)
     keys = [*range(len(run.classes) - 1), *[-1] * unlabelled]
@@ -78,6 +82,5 @@ def _draw(run: ReportedRun, shown: list[Pictured]) -> Figure:
     return figure
 
 
-def _show(run: ReportedRun, plot: Axes, cloud: np.ndarray, labels: np.ndarray, tag: str) -> None:
+def _show(run: ReportedRun, plot: Axes, cloud: np.ndarray, labels: np.ndarray) -> None:
     plot.imshow(side_view(cloud, PIXELS, labels, run.classes[:-1]), interpolation="nearest")
-    plot.text(0.03, 0.97, tag, transform=plot.transAxes, va="top", fontsize=6, color="#555555")

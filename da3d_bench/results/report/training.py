@@ -37,16 +37,16 @@ def losses(run: ReportedRun) -> Figure:
 
 
 def scores(run: ReportedRun) -> Figure:
-    metrics = {"miou": "mIoU", "accuracy": "accuracy"} if run.segments else _CURVES
+    metrics = {"miou": "mIoU"} if run.segments else _CURVES
     measures = [(title, partial(metric_value, metric=name)) for name, title in metrics.items()]
     for number, organ in enumerate(run.classes[:-1] if run.segments else ()):
         measures.append((f"{short(organ, 20)} IoU", partial(class_iou, number=number)))
-    rows = -(-len(measures) // 2)
-    figure, axes = canvas(1.95 * rows, rows, 2, sharex=True, sharey=True)
     if len(measures) % 2:
-        axes[-1].remove()
+        measures.append(("accuracy", partial(metric_value, metric="accuracy")))
+    rows = len(measures) // 2
+    figure, axes = canvas(1.95 * rows, rows, 2, sharex=True, sharey=True)
     lines = {}
-    for plot, (title, measure) in zip(axes, measures, strict=False):
+    for plot, (title, measure) in zip(axes, measures, strict=True):
         for split, split_colour in SPLIT_COLOURS.items():
             along = [(c.step, measure(c.metrics.get(split))) for c in run.record.checkpoints]
             if curve := [(step, 100 * found) for step, found in along if found is not None]:
