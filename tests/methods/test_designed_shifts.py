@@ -8,9 +8,10 @@ from da3d_plugins.methods import METHODS
 WIDE_GAINS = ["dann", "deep_coral", "mmd", "adabn", "mcc", "self_training", "shot", "osbp"]
 
 
-def test_every_method_has_a_shift():
+def test_every_method_has_a_shift_but_those_that_are_meant_for_plants_or_organs():
     references = {"source_only", "source_bn", "target_supervised"}
-    assert {name for name in METHODS if "plant" not in name} - references == set(DESIGNED_FOR)
+    without = set(METHODS) - references - set(DESIGNED_FOR)
+    assert without == {"plant_adapt", "mean_teacher", "cosmix"}
 
 
 @pytest.mark.parametrize("name", WIDE_GAINS)
