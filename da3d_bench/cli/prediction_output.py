@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from da3d_bench.deploy import Prediction, Segmentation
+from da3d_bench.deploy import Prediction, SegmentedScan
 from da3d_bench.escaping import printable
 from da3d_bench.model.card import ModelCard
 from da3d_bench.model.decisions import UNKNOWN, prediction_lines
 
-Results = Iterable[Prediction | Segmentation]
+Results = Iterable[Prediction | SegmentedScan]
 
 
 def table_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str]:
@@ -47,7 +47,7 @@ def _rows(
     results: Results, doubts: tuple[str, str]
 ) -> Iterator[tuple[str, str, Iterable[float], Sequence[str]]]:
     for each in results:
-        if isinstance(each, Segmentation):
+        if isinstance(each, SegmentedScan):
             yield each.file, "", each.shares.values(), ()
         else:
             plant = () if each.plant is None else (each.plant,)

@@ -22,6 +22,8 @@ from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.results.scores import COLLAPSED_SHARE
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.option_router import OptionRouter
+from da3d_bench.training.plan import skip_reason
+from da3d_bench.wording import folded
 
 # An organ has vanished if its share of the points falls from the first of these to the second.
 PRESENT_SHARE, VANISHED_SHARE = 0.01, 0.001
@@ -120,11 +122,12 @@ def _check_classes(
 
 
 def _check_organs(was: dict[str, float], now: dict[str, float], method: str) -> None:
-    """Most of a plant is leaf, so one large share is no sign of a collapse."""
+    """Most of a plant is leaf, so one large share is no sign of a collapse. Nor need
+    there be any ground."""
     absent = [organ for organ, share in now.items() if share < VANISHED_SHARE]
     one_is_left = len(absent) == len(now) - 1
     for organ in absent:
-        if one_is_left or was[organ] >= PRESENT_SHARE:
+        if one_is_left or (was[organ] >= PRESENT_SHARE and folded(organ) != "ground"):
             raise CollapsedError(
                 f"The predictions collapsed: after {method}, {now[organ]:.1%} of the points are "
                 f"{organ} ({was[organ]:.1%} before). {_ADVICE}"
@@ -137,13 +140,9 @@ def _source_free(name: str, saved: SavedModel) -> type[Method]:
         reason = "it needs labelled scans. Choose a source-free method, or use `run`"
     elif method.alters_network:
         reason = "it changes the network's layers. Use `run`"
-    elif card.objective not in method.objectives:
-        reason = method.limitation or f"it is not made for {card.objective}"
     else:
-        # A method judges the backbone as it was built, so its options become its defaults.
-        backbone = type(saved.network.encoder)
-        built = type(backbone.__name__, (backbone,), dict(card.backbone_options))
-        reason = method.skip_reason(built, card.setting) or ""
+        backbone, objective = type(saved.network.encoder), OBJECTIVES[card.objective]
+        reason = skip_reason(method, backbone, card.backbone_options, objective, card.setting) or ""
     if reason:
         raise UnsupportedError(f"{name} cannot adapt a saved {card.backbone}", reason)
     return method

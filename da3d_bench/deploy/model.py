@@ -45,7 +45,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Segmentation:
+class SegmentedScan:
     file: str
     shares: dict[str, float]
     """The share of the prepared points that each of the model's organs was given."""
@@ -86,7 +86,7 @@ class Model:
         ]
 
     def predict(self, scans: Scans, **options: Any) -> list[Any]:
-        """A `Prediction` for each scan, or from a segmenter a `Segmentation`.
+        """A `Prediction` for each scan, or from a segmenter a `SegmentedScan`.
 
         The scans are a file, folder, zip or array, or a list of these. The options are `stream`'s.
         Raises `Da3dError` if a scan cannot be read.
@@ -106,7 +106,7 @@ class Model:
         force: bool = False,
         notify: Notify = log_warning,
         **data: Any,
-    ) -> Iterator[Prediction | Segmentation | Unreadable]:
+    ) -> Iterator[Prediction | SegmentedScan | Unreadable]:
         """Yields each result when it is ready, unreadable scans too, holding only a few clouds.
 
         `data` takes the `DataOptions`, such as `up` and `plant_pattern`. A segmenter labels
@@ -153,7 +153,7 @@ class Model:
         every_point: bool,
         out: str | os.PathLike[str] | None,
         force: bool,
-    ) -> Iterator[Segmentation | Unreadable]:
+    ) -> Iterator[SegmentedScan | Unreadable]:
         first = wanted[0]
         if any(replace(each, up=first.up, points=first.points) != first for each in wanted):
             raise Da3dError(
@@ -169,7 +169,7 @@ class Model:
             job = b"".join([repr(first).encode(), *(m.path.read_bytes() for m in self.members)])
             files = LabelledFiles(Path(out).expanduser(), found, below, job, force)
 
-        def result(answer: _Answer) -> Segmentation | Unreadable:
+        def result(answer: _Answer) -> SegmentedScan | Unreadable:
             scan, rows, nearest = answer
             if isinstance(rows, Unreadable):
                 return rows
@@ -177,10 +177,10 @@ class Model:
             shares = np.bincount(predicted, minlength=len(self.classes)) / len(predicted)
             named = dict(zip(self.classes, shares.tolist(), strict=True))
             if nearest is None:
-                return Segmentation(scan.name, named)
+                return SegmentedScan(scan.name, named)
             labels = organs_of_points(predicted, nearest, self.classes)
             path = files.write(scan, labels, self.organs) if files else None
-            return Segmentation(scan.name, named, labels if every_point else None, path)
+            return SegmentedScan(scan.name, named, labels if every_point else None, path)
 
         alike = [first] * len(wanted)
         return map(result, self._answers(found, alike, new, every_point or out is not None))

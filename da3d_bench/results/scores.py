@@ -87,7 +87,7 @@ def score_points(
     plant, true, given = np.nonzero(summed)
     return structs.replace(
         _from_counts(np.column_stack([plants[plant], true, given, summed[summed > 0]]), n_classes),
-        miou=_rounded(np.mean(by_plant)),
+        miou=_rounded(sum(by_plant) / len(by_plant)),
         class_iou=[iou and _rounded(iou) for iou in by_class.tolist()],
         plant_iou=[
             (int(plant), _rounded(iou), int(own.sum()))

@@ -8,7 +8,7 @@ import torch
 
 from da3d_bench.ops.memory import keep_freed_memory
 from da3d_bench.plugin.dataset import Progress
-from da3d_bench.plugin.method import Method
+from da3d_bench.plugin.method import Method, explaining_rows
 from da3d_bench.training.batches import Pool, UnlabelledTarget, batches
 from da3d_bench.training.stepper import make_stepper
 
@@ -56,7 +56,8 @@ class Trainer:
         for step, batch in enumerate(self._batches(self.steps_done), self.steps_done):
             started = perf_counter()
             if self._target is not None and step in self._stages:
-                self.method.refresh(self._target, step / steps)
+                with explaining_rows(self.method):
+                    self.method.refresh(self._target, step / steps)
             self.stepper.step(batch, step)
             done = self.steps_done = step + 1
             pausing = done in pauses or done == steps

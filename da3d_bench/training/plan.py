@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,8 +14,10 @@ from da3d_bench.data.splits import split
 from da3d_bench.errors import Da3dError, UnsupportedError, unknown_name
 from da3d_bench.model.weights import model_path, read_tensors, stored_lineage
 from da3d_bench.ops.device import choose_device
+from da3d_bench.plugin.backbone import Backbone
 from da3d_bench.plugin.combined import load_method
-from da3d_bench.plugin.objective import CLASSIFICATION, OBJECTIVES, Budget
+from da3d_bench.plugin.method import Method
+from da3d_bench.plugin.objective import CLASSIFICATION, OBJECTIVES, Budget, Objective
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.record import Code, Config, Fingerprints
 from da3d_bench.training.identity import CORE_VERSION, digest, source_digest
@@ -103,17 +106,8 @@ def plan_run(request: Request, data: TaskData) -> Plan:
     method = load_method(request.method)
     backbone = registry().load("backbone", request.backbone)
     router = OptionRouter(request.method, request.backbone)
-    chosen = router.resolve(request.options)["backbone"]
-    # A method judges the backbone as it will be built, so these options become its defaults.
-    configured = (
-        backbone
-        if chosen == backbone.resolve_options({})
-        else type(backbone.__name__, (backbone,), chosen)
-    )
-    objective = OBJECTIVES[data.objective]
-    reason = objective.skip_reason(configured) or method.skip_reason(configured, data.setting)
-    if objective.name not in method.objectives:
-        reason = method.limitation or f"it is not made for {objective.name}"
+    objective, chosen = OBJECTIVES[data.objective], router.resolve(request.options)["backbone"]
+    reason = skip_reason(method, backbone, chosen, objective, data.setting)
     if method.reads_target_labels and (data.target.labels == UNLABELLED).all():
         reason = "it needs a labelled target"
     if reason:
@@ -166,6 +160,22 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         labels_seen=_labels_seen(request.init, parent, data),
     )
     return reseeded(plan, data, request.seed)
+
+
+def skip_reason(
+    method: type[Method],
+    backbone: type[Backbone],
+    options: Mapping[str, object],
+    objective: Objective,
+    setting: str,
+) -> str | None:
+    """Why the method cannot work with the backbone under these options, if it cannot."""
+    if objective.name not in method.objectives:
+        return method.limitation or f"it is not made for {objective.name}"
+    if options != backbone.resolve_options({}):
+        # A method judges the backbone as it will be built, so these options become its defaults.
+        backbone = type(backbone.__name__, (backbone,), dict(options))
+    return objective.skip_reason(backbone) or method.skip_reason(backbone, setting)
 
 
 def reseeded(plan: Plan, data: TaskData, seed: int) -> Plan:

@@ -12,7 +12,6 @@ from da3d_bench.errors import DivergedError, UnsupportedError
 from da3d_bench.model.decisions import decide
 from da3d_bench.model.weights import load_network
 from da3d_bench.plugin import Method, PublishedProtocol
-from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.record import read_record
 from da3d_bench.training import experiment, stepper
@@ -26,6 +25,7 @@ from tests.training.toy import (
     toy_clouds,
     toy_plan,
     toy_task,
+    toy_task_for,
     trained,
 )
 
@@ -94,7 +94,7 @@ def test_a_damaged_resume_file_means_starting_over(tmp_path):
 @needs_gpu
 @pytest.mark.parametrize("method", registry().names("method"))
 def test_a_cuda_graph_trains_as_plain_steps_do(method, tmp_path, monkeypatch):
-    data = toy_task(setting="open" if load_method(method).predicts_unknown else "closed")
+    data = toy_task_for(method)
     plan = toy_plan(method, data, steps=20)
     graphed = execute(plan, data, tmp_path / "graphed", device="cuda")
     monkeypatch.setattr(stepper, "STEPS_BEFORE_CAPTURE", 1000)

@@ -13,7 +13,7 @@ from da3d_bench.plugin import Method
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
 from tests.deploy.shapes import shape, write_scans
-from tests.training.toy import register, same_weights
+from tests.training.toy import register, same_weights, toy_organ_task
 
 SMALL = {"steps": 3, "points": 64, "batch_size": 4, "options": {"width": 0.125}, "device": "cpu"}
 FILINGS = {
@@ -47,16 +47,50 @@ def train(root, method, target, source="lab", **more):
     return da3d_bench.run(method, "pointnet", **folders | SMALL | more)
 
 
+def methods_for(objective):
+    methods = {name: load_method(name) for name in registry().names("method")}
+    return [
+        n for n, m in methods.items() if objective in m.objectives and not m.reads_target_labels
+    ]
+
+
 def weights(model):
     return load_network(model)[0].state_dict()
 
 
-@pytest.mark.parametrize("method", sorted(set(registry().names("method")) - {"target_supervised"}))
+@pytest.mark.parametrize("method", methods_for("classification"))
 def test_the_weights_do_not_depend_on_how_the_target_is_filed(root, method):
     setting = "open" if load_method(method).predicts_unknown else None
     flat, *filed = (train(root, method, f, holdout=False, setting=setting) for f in FILINGS)
     assert all(same_weights(weights(flat.run_dir), weights(run.run_dir)) for run in filed)
     assert not any(run.record.reads_target_labels for run in filed)
+
+
+@pytest.fixture(scope="module")
+def organ_root(tmp_path_factory):
+    """A labelled source, and one target with its organs, with wrong ones, and with none."""
+    root, data = tmp_path_factory.mktemp("organs"), toy_organ_task()
+    for folder, clouds in {
+        "lab": data.source,
+        **dict.fromkeys(("right", "wrong", "bare"), data.target),
+    }.items():
+        (root / folder).mkdir()
+        for number in range(6):
+            organs = (clouds.labels_of_points(number) != 0) ^ (folder == "wrong")
+            columns, header = np.column_stack([clouds[number], 1 + organs]), "x y z organ"
+            if folder == "bare":
+                columns, header = columns[:, :3], "x y z"
+            np.savetxt(root / folder / f"plant{number}.txt", columns, header=header, comments="")
+    return root
+
+
+@pytest.mark.parametrize("method", methods_for("segmentation"))
+def test_a_segmenters_weights_do_not_depend_on_the_targets_organs(organ_root, method):
+    bare, *labelled = (
+        train(organ_root, method, target, holdout=False, segment=True)
+        for target in ("bare", "right", "wrong")
+    )
+    assert all(same_weights(weights(bare.run_dir), weights(run.run_dir)) for run in labelled)
 
 
 def test_only_a_declared_setting_reaches_a_method(root):

@@ -10,7 +10,6 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 from da3d_bench.data.splits import split
 from da3d_bench.model.weights import load_network
 from da3d_bench.plugin import Batch, Method
-from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.outputs import read_outputs
 from da3d_bench.training import experiment
@@ -19,13 +18,23 @@ from da3d_bench.training.device import repeatable
 from da3d_bench.training.execute import execute
 from da3d_bench.training.experiment import build_trainer
 from da3d_bench.training.plan import Request, plan_run
-from tests.training.toy import DEVICES, register, same_weights, toy_plan, toy_task, trained
+from tests.training.toy import (
+    DEVICES,
+    register,
+    same_weights,
+    toy_plan,
+    toy_task,
+    toy_task_for,
+    trained,
+)
 
 CPU = torch.device("cpu")
 
 
 def with_flipped_target_labels(data):
-    return replace(data, target=replace(data.target, labels=1 - data.target.labels))
+    field = "labels" if data.target.point_labels is None else "point_labels"
+    flipped = np.abs(1 - getattr(data.target, field)) % 2
+    return replace(data, target=replace(data.target, **{field: flipped}))
 
 
 def test_a_batch_has_no_field_for_target_labels():
@@ -34,7 +43,7 @@ def test_a_batch_has_no_field_for_target_labels():
 
 @pytest.mark.parametrize("method", registry().names("method"))
 def test_only_target_supervised_depends_on_target_labels(method, tmp_path, monkeypatch):
-    data = toy_task(setting="open" if load_method(method).predicts_unknown else "closed")
+    data = toy_task_for(method)
     splits = split(data, 0)
     monkeypatch.setattr(experiment, "split", lambda *_: splits)
     plan = toy_plan(method, data, steps=3)

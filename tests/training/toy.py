@@ -9,6 +9,7 @@ import torch
 from da3d_bench.data.clouds import CloudSet, TaskData
 from da3d_bench.data.splits import split
 from da3d_bench.plugin import hookimpl
+from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.task import Preparation
 from da3d_bench.training.device import repeatable
 from da3d_bench.training.experiment import build_trainer
@@ -71,6 +72,14 @@ def toy_organ_task(**changes):
     source, target = toy_organs("lab", 10), toy_organs("field", 6, height=0.7)
     task = TaskData("toy_organs", "Stems and blades", ("stem", "leaf"), source, target)
     return replace(task, objective="segmentation", **changes)
+
+
+def toy_task_for(method):
+    """One that the method can run on."""
+    plugin = load_method(method)
+    if "classification" not in plugin.objectives:
+        return toy_organ_task()
+    return toy_task(setting="open" if plugin.predicts_unknown else "closed")
 
 
 def toy_plan(method="source_only", data=None, **changes):

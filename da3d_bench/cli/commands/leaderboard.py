@@ -13,7 +13,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 @click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.  [default: all]")
 @click.option("--selector", help="Choose checkpoints and options by this label-free selector.")
 @click.option("--regret", is_flag=True, help="Also print each selector's regret.")
-@click.option("--metric", help="The metric of the methods × tasks table, such as macro_f1 or hos.")
+@click.option("--metric", help="The metric of the methods × tasks table, such as macro_f1 or miou.")
 @click.option(
     "--split",
     type=click.Choice(["target_test", "target_train", "source_val"]),

@@ -46,7 +46,7 @@ def command(
     """
     from da3d_bench.cli import console
     from da3d_bench.cli import prediction_output as output
-    from da3d_bench.deploy import Prediction, Segmentation, Unreadable, load_model
+    from da3d_bench.deploy import Prediction, SegmentedScan, Unreadable, load_model
     from da3d_bench.model.runtimes import is_model
     from da3d_bench.wording import counted
 
@@ -60,7 +60,7 @@ def command(
     named = [path for path in scans if path not in more]
     results = loaded.stream(named, every_point=False, notify=console.note, **chosen)
 
-    def predictions() -> Iterator[Prediction | Segmentation]:
+    def predictions() -> Iterator[Prediction | SegmentedScan]:
         for result in results:
             if isinstance(result, Unreadable):
                 tally["unreadable"] += 1
