@@ -63,6 +63,7 @@ nav:
       - datasets.md
       - generated-plants.md
       - own-scans.md
+      - segmentation.md
       - formats.md
       - inspect-data.md
   - In the field:

@@ -105,8 +105,8 @@ def spelt(values: Iterable[float]) -> list[str]:
     return [text for run in texts for text in ([f"{run[0]}-{run[-1]}"] if run[3:] else run)]
 
 
-def listing(values: Iterable[float]) -> str:
-    return some_of(spelt(values), 12)
+def listing(values: Iterable[float], most: int = 12) -> str:
+    return some_of(spelt(values), most)
 
 
 def example_for(values: Iterable[float]) -> str:

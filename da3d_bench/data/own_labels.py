@@ -82,8 +82,8 @@ class OwnLabels:
     def notes(self) -> list[str]:
         return [
             f"The files of each organ are joined into {counted(len(self._parts), 'scan')}. "
-            f"One is {some_of((part.file.name for part in parts), 4)}."
-            for parts in list(self._parts.values())[:1]
+            f"One is {name}, from {some_of(PurePosixPath(p.file.name).name for p in parts)}."
+            for name, parts in list(self._parts.items())[:1]
         ]
 
     def labelled(self, scan: Scan, file: ListedFile) -> Scan:
@@ -108,7 +108,7 @@ class OwnLabels:
         )
         if len(odd := _not_whole(unknown)):
             return (
-                f"{start} values that are not whole numbers: {listing(odd)}. Give --point-labels "
+                f"{start} values that are not whole numbers: {listing(odd, 3)}. Give --point-labels "
                 "the field that has the labels. If it is this one, the labels were averaged, as "
                 f"in resampling a cloud, so export them again. {self._offered(names[0])[0]}"
             )

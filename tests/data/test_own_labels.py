@@ -223,6 +223,6 @@ def test_a_run_on_a_partly_labelled_target_records_its_command(cli, tmp_path, mo
     )
     assert result.exit_code == 0, result.output
     record = json.loads(result.stdout)
-    assert shlex.join(record["task"]["arguments"]) == data
-    assert record["task"]["classes"] == ["a", "b"]
+    assert shlex.join(record["task_info"]["arguments"]) == data
+    assert record["task_info"]["classes"] == ["a", "b"]
     assert "no point labels in 1 of its 4 scans (plant9.ply)" in json.dumps(record)

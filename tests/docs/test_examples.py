@@ -14,6 +14,7 @@ from da3d_bench.cli.main import main
 from da3d_bench.plugin.objective import OBJECTIVES, Budget
 from da3d_bench.plugin.registry import registry
 from da3d_plugins.datasets.generated import SimulatedSource, SimulatedTarget
+from tests.data.test_own_labels import labelled
 from tests.datasets.archives import as_npy, crops3d_ply, plant, write_folder, write_main_task
 
 ROOT = Path(__file__).parents[2]
@@ -110,6 +111,19 @@ def test_the_selectors_commands_lead_to_the_leaderboards(follow):
         if not {"--add", "--task"} & set(arguments):
             printed = follow(arguments)
             assert arguments[0] == "run" or "source_only" in printed
+
+
+def test_the_segmentation_page_leads_from_labelled_files_to_a_ranked_table(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for name in ("labelled", "new-crop"):
+        labelled(tmp_path / name, "scalar_label")
+    for arguments in commands(ROOT / "docs" / "segmentation.md"):
+        briefly = "--steps 2 --points 64 --batch-size 2" * (arguments[0] in ("run", "sweep"))
+        result = cli(*arguments, *briefly.split(), *["--jobs", "0"] * (arguments[0] == "sweep"))
+        assert result.exit_code == 0, result.output
+    assert all(method in result.stdout for method in ("source_only", "adabn", "self_training"))
 
 
 def fill_in(table):
