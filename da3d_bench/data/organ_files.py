@@ -41,10 +41,10 @@ def organ_files(
         several_plants = len(single) > len({word for word, _ in single})
         for part in parts:
             name = f"{folder}/{part.prefix * several_plants}".strip("/")
-            scans[name or part.prefix or "plant"].append(part)
+            scans[name or "plant"].append(part)
     # `pot1.ply` and `pot2.ply`, with no other organ, are whole scans.
-    kinds = ({p.word for p in parts if p.organ != UNKNOWN} for parts in scans.values())
-    return scans if any(len(words) > 1 for words in kinds) or (numbered and scans) else {}
+    kinds = ({p.organ for p in parts if p.organ != UNKNOWN} for parts in scans.values())
+    return scans if any(len(organs) > 1 for organs in kinds) or (numbered and scans) else {}
 
 
 def joined(parts: Sequence[OrganFile], values: OrganValues) -> LabelledPoints:

@@ -122,7 +122,7 @@ def test_a_file_for_each_organ(tmp_path, names, between, organs):
     assert clouds.names == ["plant1", "plant2", "plant3"]
 
 
-@pytest.mark.parametrize("names", [("pot1", "pot2", "pot3"), ("a/1", "a/2", "b/1")])
+@pytest.mark.parametrize("names", [("pot1", "pot2_soil", "pot3"), ("a/1", "a/2", "b/1")])
 def test_whole_scans_are_not_taken_for_organs(tmp_path, names):
     check(load(labelled(tmp_path / "scans", names=names), organs="ground=0,stem=1,leaf=2"))
 
@@ -179,6 +179,11 @@ def test_each_refusal_gives_the_option_that_leads_on(tmp_path):
 )
 def test_unusable_labels(tmp_path, values, organs, expected):
     assert expected in refusal(labelled(tmp_path / "source", values=values), organs=organs)
+
+
+def test_one_plants_folder_is_one_scan(tmp_path):
+    write_folder(tmp_path, by_organ(("soil", "stem", "1_leaf", "2_leaf"), ["plant1"]))
+    check(load(tmp_path / "plant1"), 1, {1, 2})
 
 
 def test_files_of_no_known_organ(tmp_path):
