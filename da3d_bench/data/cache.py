@@ -4,6 +4,7 @@ import io
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import h5py
 import msgspec
@@ -111,7 +112,9 @@ def _encode(clouds: Mapping[str, Prepared]) -> bytes:
 def _decode(content: bytes, wanted: Collection[str]) -> dict[str, Prepared]:
     with h5py.File(io.BytesIO(content)) as shard:
         keys, ends = shard["keys"][:].astype(str).tolist(), shard["ends"][:-1]
-        columns = {name: np.split(shard[name][:], ends) for name in _BY_POINT if len(shard[name])}
+        columns: dict[str, Any] = {
+            name: np.split(shard[name][:], ends) for name in _BY_POINT if len(shard[name])
+        }
         columns |= {name: shard[name][:].astype(str).tolist() for name in _TEXTS}
         columns |= {fact: shard[fact][:] for fact in _FACTS}
     return {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
@@ -52,7 +53,8 @@ def reading_as(scan: Scan, names: Sequence[str], onto: Sequence[str]) -> Scan:
 
 
 def labels_digest(given: LabelledPoints) -> str:
-    return xxh3_128_hexdigest(np.stack([given.organs, np.asarray(given.leaves)]).astype("<i4"))
+    labels = np.stack([given.organs, np.asarray(given.leaves)])
+    return xxh3_128_hexdigest(labels.astype("<i4").tobytes())
 
 
 def with_labels(prepared: Prepared, given: LabelledPoints | None) -> Prepared:
@@ -125,7 +127,7 @@ def absent(names: Sequence[str], among: Sequence[str]) -> list[str]:
 
 
 def _unlabelled(role: str, clouds: CloudSet) -> str:
-    names = sorted(clouds.names[index] for index in np.flatnonzero(clouds.labels == UNLABELLED))
+    names = sorted(compress(clouds.names, clouds.labels == UNLABELLED))
     return (
         f"The {role} {clouds.dataset} has no point labels in {len(names):,} of its "
         f"{counted(len(clouds), 'scan')} ({some_of(names, 3)})"

@@ -108,9 +108,10 @@ class OwnLabels:
         )
         if len(odd := _not_whole(unknown)):
             return (
-                f"{start} values that are not whole numbers: {listing(odd, 3)}. Give --point-labels "
-                "the field that has the labels. If it is this one, the labels were averaged, as "
-                f"in resampling a cloud, so export them again. {self._offered(names[0])[0]}"
+                f"{start} values that are not whole numbers: {listing(odd, 3)}. Give "
+                "--point-labels the field that has the labels. If it is this one, the labels were "
+                "averaged, as in resampling a cloud, so export them again. "
+                + self._offered(names[0])[0]
             )
         gaps = " A point whose label is missing has the value nan." * bool(np.isnan(unknown).any())
         if not self.values.spans:

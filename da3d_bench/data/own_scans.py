@@ -147,7 +147,7 @@ class FolderDataset(Dataset):
         super().__init__()
         self.location, self.patterns, self.classes = location, patterns, classes
         self._notes: list[str] = []
-        self.labels = labelling and OwnLabels(labelling, location)
+        self.labels = OwnLabels(labelling, location) if labelling else None
         if self.labels:
             self.organs, self.classes = self.labels.values.names, ()
 
