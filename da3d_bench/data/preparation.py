@@ -65,7 +65,7 @@ def prepare_scan(
     if len(far):
         scan, rows = np.delete(scan, far, axis=0), np.delete(_listed(rows, scan), far)
     # The whole scan is cut, because after thinning a seedling in a wide bed has few points left.
-    above = _above_soil(scan, up) if preparation.remove_soil else None
+    above = above_soil(scan, up) if preparation.remove_soil else None
     kept = _thinned(len(scan)) if above is None else above[_thinned(len(above))]
     upright = turn_up(scan[kept], up)
     if preparation.remove_outliers:
@@ -118,7 +118,7 @@ def _listed(rows: np.ndarray | None, points: np.ndarray) -> np.ndarray:
     return np.arange(len(points)) if rows is None else rows
 
 
-def _above_soil(points: np.ndarray, up: str) -> np.ndarray | None:
+def above_soil(points: np.ndarray, up: str) -> np.ndarray | None:
     """The rows above the soil, or `None` where none is found or nothing stands on it."""
     if (top := soil_top(turn_up(points[_thinned(len(points))], up))) is None:
         return None

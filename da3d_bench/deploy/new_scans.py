@@ -59,7 +59,8 @@ class NewScans:
         """Unless told not to `ask`, names with several readings are an error."""
         if not scans:
             return scans
-        grouping = Grouping(scans, self.card.classes, self.options.plant_pattern, _NAME)
+        classes = () if self.card.segments else self.card.classes
+        grouping = Grouping(scans, classes, self.options.plant_pattern, _NAME)
         if grouping.misfit or (ask and grouping.question):
             raise Da3dError(grouping.misfit or grouping.question)
         for note in grouping.notes if ask else ():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from da3d_bench.data.preparation import Prepared, _above_soil, up_axis
+from da3d_bench.data.preparation import Prepared, above_soil, up_axis
 from da3d_bench.data.strays import strays
 from da3d_bench.wording import folded
 
@@ -29,7 +29,7 @@ def nearest_prepared(points: np.ndarray, prepared: Prepared, up: str | None) -> 
         rows = np.delete(rows, strays(points[rows]))
     if prepared.soil_was_cut:
         nearest[rows] = _SOIL
-        rows = rows[_above_soil(points[rows], up_axis(up or "z"))]
+        rows = rows[above_soil(points[rows], up_axis(up or "z"))]
     nearest[rows] = KDTree(points[prepared.indices]).query(points[rows])[1]
     # Of two prepared points in one place, the tree would give both the same answer.
     nearest[prepared.indices] = np.arange(len(prepared.indices))
