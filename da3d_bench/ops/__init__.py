@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from da3d_bench.ops.dense import linear, linear_max
     from da3d_bench.ops.dispatch import plain_torch
-    from da3d_bench.ops.edges import edge_features, edge_moments, gather_max, pack_balls, set_max
+    from da3d_bench.ops.edges import (
+        attend,
+        edge_features,
+        edge_moments,
+        gather_max,
+        pack_balls,
+        set_max,
+    )
     from da3d_bench.ops.geometry import (
         ball_query,
         farthest_levels,
@@ -20,6 +27,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "attend",
     "ball_query",
     "edge_features",
     "edge_moments",

@@ -44,6 +44,17 @@ def edge_features(
     return _EdgeFeatures.apply(sources, centres, neighbours, float(slope), packing)
 
 
+def attend(logits: Tensor, offsets: Tensor, sources: Tensor, neighbours: Tensor) -> Tensor:
+    """The mean of sources[neighbours] + offsets (B, S, K, C), weighted by a softmax over K."""
+    shape = (sources.shape[0], *neighbours.shape[1:], sources.shape[2])
+    if not (logits.shape == offsets.shape == shape and neighbours.shape == shape[:3]):
+        raise ValueError(
+            f"Logits {tuple(logits.shape)}, offsets {tuple(offsets.shape)} and neighbours "
+            f"{tuple(neighbours.shape)} do not fit these clouds: give (B, S, K, C) and (B, S, K)."
+        )
+    return _Attend.apply(logits, offsets, sources, neighbours)
+
+
 def pack_balls(points: Tensor, balls: Tensor) -> Packing | None:
     """How to store balls without their padding, or None where shapes must not depend on data."""
     return primitives_for(points).pack(balls)
@@ -108,3 +119,23 @@ class _EdgeFeatures(Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         gradients = ctx.form.edge_feature_gradients(upstream, *ctx.saved_tensors, *ctx.settings)
         return *gradients, None, None, None
+
+
+class _Attend(Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, *graph: Tensor) -> Tensor:
+        ctx.form = primitives_for(logits)
+        out, weights = ctx.form.softmax_edges(logits, *graph)
+        ctx.save_for_backward(out, weights, *graph)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        out, *_, sources, neighbours = saved = ctx.saved_tensors
+        d_logits, d_offsets = ctx.form.softmax_edge_gradients(upstream, *saved)
+        # With no activation the centres' values do not matter, so `out` stands in for them.
+        d_sources, _ = ctx.form.edge_feature_gradients(
+            d_offsets, sources, out, neighbours, 1.0, None
+        )
+        return d_logits, d_offsets, d_sources, None

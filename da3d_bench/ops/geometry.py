@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import Function, once_differentiable
 
 from da3d_bench.ops.dispatch import primitives_for
 from da3d_bench.ops.plain import gather
@@ -47,11 +49,32 @@ def ball_query(queries: Tensor, points: Tensor, radius: float, k: int) -> Tensor
 
 def interpolate(queries: Tensor, points: Tensor, features: Tensor) -> Tensor:
     """Features (B, S, C) at the queries, from the 3 nearest by inverse squared distance."""
+    if features.shape[:-1] != points.shape[:2]:
+        raise ValueError(
+            f"Features {tuple(features.shape)} are not (B, N, C) for points {tuple(points.shape)}."
+        )
     nearest = knn(queries, points, 3)
     squares = (gather(points, nearest) - queries[:, :, None]).square().sum(3)
     weights = 1 / squares.clamp(min=1e-8)  # The ONNX optimiser drops the addition of so little.
     weights = weights / weights.sum(2, keepdim=True)
-    return (gather(features, nearest) * weights[..., None]).sum(2)
+    return _Blend.apply(features, nearest, weights)
+
+
+class _Blend(Function):
+    @staticmethod
+    def forward(ctx: Any, sources: Tensor, neighbours: Tensor, weights: Tensor) -> Tensor:
+        ctx.form = primitives_for(sources)
+        ctx.save_for_backward(sources, neighbours, weights)
+        return ctx.form.blend(sources, neighbours, weights)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (sources, neighbours, weights), d_weights = ctx.saved_tensors, None
+        if ctx.needs_input_grad[2]:
+            d_weights = (gather(sources, neighbours) * upstream[:, :, None]).sum(3)
+        d_sources = ctx.form.blend_gradients(upstream, neighbours, weights, sources.shape[1])
+        return d_sources, None, d_weights
 
 
 def _checked(queries: Tensor, points: Tensor, k: int) -> int:

@@ -258,3 +258,31 @@ def edge_feature_gradients(
 ) -> Pair:
     each = _gated(upstream, _edges(sources, centres, neighbours), slope)
     return _scatter(each, neighbours, sources.shape[1]), each.sum(2)
+
+
+def softmax_edges(logits: Tensor, offsets: Tensor, sources: Tensor, neighbours: Tensor) -> Pair:
+    """The mean of sources[neighbours] + offsets under the logits' softmax, and that softmax."""
+    weights = logits.softmax(2)
+    return (weights * (gather(sources, neighbours) + offsets)).sum(2), weights
+
+
+def softmax_edge_gradients(
+    upstream: Tensor,
+    out: Tensor,
+    weights: Tensor,
+    offsets: Tensor,
+    sources: Tensor,
+    neighbours: Tensor,
+) -> Pair:
+    """For the logits and the offsets."""
+    d_offsets = weights * upstream[:, :, None]
+    return d_offsets * (gather(sources, neighbours) + offsets - out[:, :, None]), d_offsets
+
+
+def blend(sources: Tensor, neighbours: Tensor, weights: Tensor) -> Tensor:
+    """The sum of each centre's neighbours, with `weights` (B, S, K)."""
+    return (gather(sources, neighbours) * weights[..., None]).sum(2)
+
+
+def blend_gradients(upstream: Tensor, neighbours: Tensor, weights: Tensor, points: int) -> Tensor:
+    return _scatter(upstream[:, :, None] * weights[..., None], neighbours, points)

@@ -1,5 +1,7 @@
 """Each device's float32 kernels, against autograd through the definitions in float64."""
 
+from functools import partial
+
 import pytest
 import torch
 from torch.nn.functional import leaky_relu
@@ -111,6 +113,47 @@ def test_edges(sizes, device):
     agree(fast, definition, [(clouds, points, width), (clouds, centres, width)], device)
 
 
+@every_device
+@SIZES
+@pytest.mark.parametrize("sharpness", [1, 64])
+def test_attention(sharpness, sizes, device):
+    clouds, points, centres, size, _, width = sizes
+    near = torch.randint(points, (clouds, centres, size)).to(device)
+
+    def fast(logits, offsets, sources):
+        return ops.attend(logits * sharpness, offsets, sources, near)
+
+    def definition(logits, offsets, sources):
+        return ((logits * sharpness).softmax(2) * (index(sources, near) + offsets)).sum(2)
+
+    edges = (*near.shape, width)
+    agree(fast, definition, [edges, edges, (clouds, points, width)], device)
+
+
+def test_attention_weights_are_as_exact_as_float32():
+    gaps = torch.linspace(-86, 0, 4001)
+    logits = torch.stack([gaps, 0 * gaps])[None, None]
+    first = torch.tensor([1.0, 0])[:, None].expand_as(logits)
+    near = torch.zeros(1, 1, 2, dtype=torch.int64)
+    weights = ops.attend(logits, first, torch.zeros(1, 1, len(gaps)), near).flatten()
+    assert_close(weights.double(), gaps.double().sigmoid(), rtol=4e-7, atol=0)
+
+
+@every_device
+@SIZES
+def test_interpolation(sizes, device):
+    clouds, count, centres, _, _, width = sizes
+    queries, points = (torch.rand(clouds, size, 3).to(device) for size in (count, centres))
+
+    def definition(features):
+        squares = torch.cdist(queries.double(), points.double()).square()
+        closest, near = squares.topk(min(3, centres), largest=False)
+        weights = (1 / closest) / (1 / closest).sum(2, keepdim=True)
+        return (index(features, near) * weights[..., None]).sum(2)
+
+    agree(partial(ops.interpolate, queries, points), definition, [(clouds, centres, width)], device)
+
+
 def test_arguments_that_would_read_out_of_bounds_are_refused():
     features = torch.randn(2, 5, 4)
     with pytest.raises(ValueError, match="takes 3 channels"):
@@ -124,3 +167,7 @@ def test_arguments_that_would_read_out_of_bounds_are_refused():
         ops.edge_features(features, features, torch.zeros(3, 5, 2, dtype=torch.int64))
     with pytest.raises(ValueError, match="Cannot find"):
         ops.knn(features[:, :, :3], features, 2)
+    with pytest.raises(ValueError, match="do not fit"):
+        ops.attend(features[:, None], features[:, None], features, torch.zeros(2, 1, 6).long())
+    with pytest.raises(ValueError, match="for points"):
+        ops.interpolate(features, features, features[:1])

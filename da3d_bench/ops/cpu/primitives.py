@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from da3d_bench.ops.cpu import columns, edges, products, sampling, search
+from da3d_bench.ops.cpu import columns, edges, products, sampling, search, weighted
 from da3d_bench.ops.cpu.launch import empty, launch, parts_for
 from da3d_bench.ops.cpu.simd import LANES
 from da3d_bench.ops.packing import Packing, row_count
@@ -256,3 +256,31 @@ def edge_feature_gradients(
 ) -> Pair:
     rows, absent = upstream.flatten(0, -2), sources.new_empty(0, 0)
     return _edge_gradients(sources, centres, neighbours, packing, rows, slope, absent, absent)
+
+
+def blend(sources: Tensor, neighbours: Tensor, weights: Tensor) -> Tensor:
+    out = empty(sources, *neighbours.shape[:2], sources.shape[2])
+    launch(weighted.blend, _edge_parts(sources, neighbours), sources, neighbours, weights, out)
+    return out
+
+
+def blend_gradients(upstream: Tensor, neighbours: Tensor, weights: Tensor, points: int) -> Tensor:
+    out = upstream.new_zeros(len(upstream), points, upstream.shape[2])
+    launch(
+        weighted.blend_gradients, parts_for(upstream.numel()), upstream, neighbours, weights, out
+    )
+    return out
+
+
+def softmax_edges(logits: Tensor, offsets: Tensor, sources: Tensor, neighbours: Tensor) -> Pair:
+    outputs = empty(logits, *logits.shape[:2], logits.shape[3]), empty(logits, *logits.shape)
+    parts = _edge_parts(sources, neighbours)
+    launch(weighted.softmax, parts, logits, offsets, sources, neighbours, *outputs)
+    return outputs
+
+
+def softmax_edge_gradients(upstream: Tensor, out: Tensor, weights: Tensor, *graph: Tensor) -> Pair:
+    outputs = empty(weights, *weights.shape), empty(weights, *weights.shape)
+    parts = parts_for(weights.numel())
+    launch(weighted.softmax_gradients, parts, upstream, out, weights, *graph, *outputs)
+    return outputs

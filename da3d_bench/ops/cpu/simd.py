@@ -1,9 +1,10 @@
 """A vector of `LANES` floats for numba, which LLVM maps to this machine's registers.
 
-Vectors add, subtract and multiply, also with scalars. Comparing them gives a bit per lane.
+Vectors add, subtract, multiply and divide, also with scalars. Comparing them gives a bit per lane.
 Offsets count elements from the start of a C-contiguous array, and are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -74,14 +75,15 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> 
 
 def _whole_or_masked(builder: Any, count: Any, access: Callable[[Any], None]) -> None:
     """A masked access is slower, so a whole vector takes a branch without a mask."""
-    shift = builder.and_(count, count.type(63))
-    first = builder.sub(builder.shl(count.type(1), shift), count.type(1))
     whole = builder.icmp_signed(">=", count, count.type(LANES))
     with builder.if_else(whole, likely=True) as (then, otherwise):
         with then:
             access(_mask(builder, count.type(-1)))
         with otherwise:
-            access(_mask(builder, first))
+            lanes = ir.VectorType(_INT, LANES)
+            first = builder.insert_element(lanes(None), builder.trunc(count, _INT), _INT(0))
+            limit = builder.shuffle_vector(first, first, lanes(None))
+            access(builder.icmp_signed("<", lanes(list(range(LANES))), limit))
 
 
 @instruction
@@ -175,6 +177,35 @@ def where(typing: Any, bits: Any, chosen: Any, other: Any) -> Any:
 
 
 @instruction
+def exp(typing: Any, vector: Any) -> Any:
+    """For lanes that are not positive. In float32 it is 2ⁿ × a series, and 0 below e⁻⁸⁷."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (x,), whole = values, ir.VectorType(_INT, LANES)
+
+        def call(name: str, *terms: Any) -> Any:
+            terms = tuple(x.type([t] * LANES) if isinstance(t, float) else t for t in terms)
+            return _call(builder, f"llvm.{name}.{_suffix(vector)}", x.type, *terms)
+
+        if vector.dtype.bitwidth == 64:
+            return call("exp", x)
+        # Adding 1.5 × 2²³ rounds to a whole number, and leaves that in the lowest bits.
+        rounder = 1.5 * 2**23 + 127
+        biased = call("fmuladd", x, 1 / math.log(2), rounder)
+        n, high = builder.fsub(biased, x.type([rounder] * LANES)), 355 / 512
+        rest = call("fmuladd", n, high - math.log(2), call("fmuladd", n, -high, x))
+        series: Any = 1 / math.factorial(7)
+        for power in range(6, -1, -1):
+            series = call("fmuladd", series, rest, 1 / math.factorial(power))
+        scale = builder.shl(builder.bitcast(biased, whole), whole([23] * LANES))
+        result = builder.fmul(series, builder.bitcast(scale, x.type))
+        tiny = builder.fcmp_ordered("<", x, x.type([-87.0] * LANES))
+        return builder.select(tiny, x.type(None), result)
+
+    return vector(vector), emit
+
+
+@instruction
 def largest_lane(typing: Any, vector: Any) -> Any:
     """The lanes must not hold NaN."""
 
@@ -222,6 +253,7 @@ def _define(function: Callable[..., Any], opcode: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 _define(operator.gt, ">")
 _define(operator.lt, "<")
 _define(operator.le, "<=")

@@ -26,4 +26,12 @@ from da3d_bench.ops.cuda.products import (
     product_max_gradients,
 )
 from da3d_bench.ops.cuda.search import ball_query, farthest_points, knn
-from da3d_bench.ops.plain import covariance, pack, transposed_product
+from da3d_bench.ops.plain import (
+    blend,
+    blend_gradients,
+    covariance,
+    pack,
+    softmax_edge_gradients,
+    softmax_edges,
+    transposed_product,
+)

@@ -28,12 +28,10 @@ class Attention(PointTransformerConv):
         offsets = _relu(second, ops.edge_features(-placed, placed + first.bias, neighbours, 0))
         keys = ops.linear(features, -self.lin_src.weight)
         queries = ops.linear(features, self.lin_dst.weight)
-        logits = ops.edge_features(keys, queries, neighbours) + offsets
+        logits = ops.edge_features(keys, queries, neighbours).add_(offsets)
         for layer in self.attn_nn.lins:
             logits = _relu(layer, logits)
-        values = ops.linear(features, self.lin.weight)
-        values = ops.edge_features(values, values.new_zeros(1), neighbours) + offsets
-        return (logits.softmax(2) * values).sum(2)
+        return ops.attend(logits, offsets, ops.linear(features, self.lin.weight), neighbours)
 
 
 def _relu(layer: nn.Linear, features: Tensor) -> Tensor:
