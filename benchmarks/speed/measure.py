@@ -1,14 +1,17 @@
 """Time, peak memory and arithmetic."""
 
 import ctypes
+import math
 import re
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed.contenders import Step
@@ -26,10 +29,33 @@ _MULTIPLY_ADDS: dict[str, Callable[..., int]] = {
 }
 
 
+def finishes(step: Step, limit: float, clock: Callable[[], float]) -> bool:
+    """Run one step, but stop it at the first of torch's operations that starts after the limit."""
+    end = clock() + limit
+
+    class Deadline(TorchDispatchMode):
+        def __torch_dispatch__(self, operation: Any, _: Any, args: Any, kwargs: Any = None) -> Any:
+            if clock() > end:
+                raise TimeoutError
+            return operation(*args, **kwargs or {})
+
+    with suppress(TimeoutError), Deadline():
+        step()
+        return True
+    return False
+
+
 def interleaved(
-    steps: dict[str, Step], rounds: int, device: torch.device, clock: Callable[[], float]
+    steps: dict[str, Step],
+    rounds: int,
+    device: torch.device,
+    clock: Callable[[], float],
+    limit: float = math.inf,
 ) -> dict[str, list[float]]:
-    """Seconds a call, in each round after a warm-up. Quick steps are repeated to fill a sample."""
+    """Seconds a call, in each round. Quick steps are repeated to fill a sample.
+
+    A step sits out once its rounds have taken `limit` seconds.
+    """
 
     def sample(step: Step) -> float:
         if device.type != "cpu":
@@ -43,11 +69,10 @@ def interleaved(
         return (clock() - start) / calls
 
     times: dict[str, list[float]] = {name: [] for name in steps}
-    for step in steps.values():
-        step()
     for _ in range(rounds):
         for name, step in steps.items():
-            times[name].append(sample(step))
+            if sum(times[name]) < limit:
+                times[name].append(sample(step))
     return times
 
 

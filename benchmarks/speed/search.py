@@ -30,6 +30,7 @@ def main() -> None:
     }
     print("| 32 × 1,024 points | ours, ms | torch-cluster, ms |\n|---|---|---|")
     for work, (ours, theirs) in pairs.items():
+        ours(), theirs()
         times = interleaved({"ours": ours, "theirs": theirs}, 5, clouds.device, time.perf_counter)
         print("|", work, "|", *(f"{median(each) * 1e3:.1f} |" for each in times.values()))
 

@@ -4,12 +4,16 @@ They are the baseline for speed and the oracle for correctness. Each lists its p
 same order as our backbone, and samples from the first point as ours does.
 """
 
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from da3d_bench.plugin import Backbone
+
+Balls = tuple[tuple[float, int], ...]
+"""Each level's radius, and the most points in a ball."""
 
 
 def layer(
@@ -31,7 +35,9 @@ def index(values: Tensor, indices: Tensor) -> Tensor:
 
 @torch.no_grad()
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:
-    return -2 * a @ b.mT + a.square().sum(2)[:, :, None] + b.square().sum(2)[:, None]
+    """Those of coordinates stay in float32, since in bfloat16 a ball can miss its own centre."""
+    with torch.autocast(a.device.type, enabled=False) if a.shape[2] == 3 else nullcontext():
+        return -2 * a @ b.mT + a.square().sum(2)[:, :, None] + b.square().sum(2)[:, None]
 
 
 def nearest(queries: Tensor, points: Tensor, k: int) -> Tensor:
@@ -97,6 +103,22 @@ class PointNet(Textbook):
         return self.layers(points.mT).max(2).values
 
 
+def abstracted(
+    points: Tensor, samples: list[Tensor], levels: nn.ModuleList, shapes: Balls
+) -> list[tuple[Tensor, Tensor]]:
+    """The centres and features of each PointNet++ level."""
+    features, found = None, []
+    for layers, sample, (radius, size) in zip(levels, samples, shapes, strict=True):
+        centres = index(points, sample)
+        members = balls(centres, points, radius, size)
+        groups = index(points, members) - centres[:, :, None]
+        if features is not None:
+            groups = torch.cat([groups, index(features, members)], 3)
+        points, features = centres, layers(groups.permute(0, 3, 1, 2)).max(3).values.mT
+        found.append((points, features))
+    return found
+
+
 class PointNet2(Textbook):
     BALLS = ((0.2, 32), (0.4, 64))
 
@@ -109,14 +131,7 @@ class PointNet2(Textbook):
         return [min(512, points // 2), min(128, points // 8)]
 
     def encode(self, points: Tensor, samples: list[Tensor]) -> Tensor:
-        features = None
-        for layers, sample, (radius, size) in zip(self.levels, samples, self.BALLS, strict=True):
-            centres = index(points, sample)
-            members = balls(centres, points, radius, size)
-            groups = index(points, members) - centres[:, :, None]
-            if features is not None:
-                groups = torch.cat([groups, index(features, members)], 3)
-            points, features = centres, layers(groups.permute(0, 3, 1, 2)).max(3).values.mT
+        points, features = abstracted(points, samples, self.levels, self.BALLS)[-1]
         return self.whole(torch.cat([points, features], 2).mT).max(2).values
 
 
