@@ -1,6 +1,6 @@
 def overridden(usual, changes):
     """The usual arguments and the changes. An option that takes one value is given only once."""
-    repeatable = ("--set", "--plugin", "--json")
+    repeatable = ("--task", "--set", "--plugin", "--json")
     dropped = [
         at
         for at, word in enumerate(usual)

@@ -6,6 +6,7 @@ import pytest
 import da3d_bench
 from da3d_bench import Da3dError
 from da3d_bench.data.loading import load_domain, load_task
+from da3d_bench.data.own_labels import Labelling
 from da3d_bench.plugin.registry import registry
 from da3d_plugins.datasets.crops3d import Crops3D
 from da3d_plugins.datasets.pheno4d import Pheno4D
@@ -79,7 +80,7 @@ def test_unexpected_labels_are_named_and_stop_only_segmentation(
         files = {name: as_text(points if value is None else np.column_stack([points, labels]))}
     write_zip(tmp_path / f"{dataset}.zip", files)
     with pytest.raises(Da3dError, match=f"(?s){name}.*{message}"):
-        load_domain(dataset, tmp_path, segment=True)
+        load_domain(dataset, tmp_path, labelling=Labelling())
     assert len(load_domain(dataset, tmp_path)) == 1
 
 

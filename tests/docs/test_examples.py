@@ -92,6 +92,7 @@ def test_the_examples_run_from_two_folders_to_an_onnx_file(follow):
     "page", ["running", "methods", "own-scans", "inspect-data", "adapt", "export", "reports"]
 )
 def test_a_pages_commands_run(follow, page):
+    Path("plants.onnx").unlink(missing_ok=True)
     for arguments in commands(ROOT / "docs" / f"{page}.md"):
         if arguments != ["profile"]:
             assert follow(arguments)

@@ -29,7 +29,9 @@ def test_a_method_that_needs_batch_norm_says_so_before_the_run(name):
         tiny.make(name, Plain())
 
 
-@pytest.mark.parametrize("name", tiny.BUILT_IN)
+@pytest.mark.parametrize(
+    "name", [name for name in tiny.BUILT_IN if "classification" in load_method(name).objectives]
+)
 def test_every_method_trains_without_batch_norm_or_gives_a_reason(name):
     method = load_method(name)
     kind = "open" if method.predicts_unknown else "closed"

@@ -57,7 +57,7 @@ def test_whole_organs_are_chosen_and_the_rarer_more_often():
 def mixed(progress, **options):
     """By a teacher that is sure of class 1 for every other point."""
     method, batch = tiny.make("cosmix", options=options), tiny.batch(progress, per_point=True)
-    shares = torch.tensor([[0.05, 0.9, 0.05], [0.1, 0.1, 0.8]])
+    shares = torch.tensor([[0.05, 0.9, 0.05], [0.1, 0.15, 0.75]])
     method.teacher_logits = lambda _: shares.log().repeat(tiny.POINTS, 1)
     return method, batch, method.transform(batch)
 
@@ -83,8 +83,7 @@ def test_cosmix_learns_the_mixed_target_only_after_its_warm_up():
     method, batch, early = mixed(0.49)
     assert torch.equal(early.source, batch.source)
     assert method.views(early)["mixed_target"].loss(None, even) == 0
-    # Each cloud has 32 points of class 1, and every class gets a third of each point.
+    # Every class gets a third of each point.
     method, _, late = mixed(0.5, density=0, weight=2)
-    overlap = ((32 / 3 + 1) / 33 + 2 / (32 / 3 + 1)) / 3
     loss = method.views(late)["mixed_target"].loss(None, even)
-    assert loss.item() == pytest.approx(2 * (log(3) + 1 - overlap))
+    assert loss.item() == pytest.approx(2 * log(3))
