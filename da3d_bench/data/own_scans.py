@@ -39,6 +39,7 @@ class Grouping:
         self.misfit = ""
         """Set where no pattern matches any scan, as when they are meant for another folder."""
         self._where, self._has_classes = where, classes is None or bool(classes)
+        self._pattern_sees_classes = False
         self._paths = [str(scan.meta[WITHIN]) for scan in scans]
         wrapper = wrapper_of(self._paths, classes or ()) if classes is not None else ""
         parts = parted([path.removeprefix(wrapper) for path in self._paths], classes)
@@ -46,10 +47,12 @@ class Grouping:
         spellings = {folded(n): n.strip() for n in [*labels[::-1], *(classes or ())] if n}
         labels = [label and spellings[folded(label)] for label in labels]
         ids, origin = self._ids(scans, parts, [patterns] if isinstance(patterns, str) else patterns)
-        ids = _qualified(ids, [part.split for part in parts], [part[::2] for part in parts])
+        ids = _qualified(ids, [p.split for p in parts], [(p.label, p.rest) for p in parts])
         plants = unique_across_classes(ids, [label and folded(label) for label in labels])
-        blind = _qualified(ids, [p.label or "" for p in parts], [part[1:] for part in parts])
-        if blind != ids and len(set(blind)) <= len({part.label for part in parts}):
+        blind = _qualified(ids, [p.label or "" for p in parts], [(p.split, p.rest) for p in parts])
+        from_folders = blind != ids or self._pattern_sees_classes
+        if from_folders and len(set(blind)) <= len({part.label for part in parts}):
+            # One plant in each class folder would be the labels under another name.
             blind = self._paths
         self.scans = [
             replace(scan, label=label, plant=plant, blind_plant=unseen, meta=_told(scan))
@@ -96,6 +99,7 @@ class Grouping:
         for pattern in patterns:
             for paths in (rests, self._paths):
                 if all(ids := ids_by_pattern(paths, pattern)):
+                    self._pattern_sees_classes = paths is not rests
                     return ids
             misses.append((pattern, [p for p, id in zip(paths, ids, strict=True) if not id]))
         if misses:

@@ -127,6 +127,11 @@ def test_one_number_in_two_classes_is_two_plants_for_a_method_too(source, tmp_pa
     assert len(set(target.plants)) == 6
 
 
+def test_a_pattern_that_captures_the_class_folder_tells_a_method_nothing(source, tmp_path):
+    target = load(source, class_folders(tmp_path / "field"), plant_pattern=r"^(\w+)/").target
+    assert (len(set(target.plants)), len(set(target.blind_plants))) == (2, 12)
+
+
 def test_twelve_plants_scanned_once_are_twelve_plants(folder, source):
     data = load(source, folder("field", [f"plant{number}" for number in range(1, 13)]))
     assert any(note.startswith("field: 12 scans of 12 plants") for note in data.notes)
