@@ -1,5 +1,6 @@
 """The `da3d-bench` command."""
 
+import atexit
 import gc
 import os
 from importlib import import_module
@@ -39,5 +40,7 @@ def main() -> None:
     """
     # Collecting among the objects that torch's import makes would take a quarter of the start-up.
     gc.set_threshold(100_000)
+    # Nor need they be collected just before the process ends.
+    atexit.register(gc.freeze)
     # OpenMP's longer default wait makes a run many times slower when other work shares its cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "30000")

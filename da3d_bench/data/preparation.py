@@ -67,7 +67,7 @@ def prepare_scan(
     # The whole scan is cut, because after thinning a seedling in a wide bed has few points left.
     above = above_soil(scan, up) if preparation.remove_soil else None
     kept = _thinned(len(scan)) if above is None else above[_thinned(len(above))]
-    upright = turn_up(scan[kept], up)
+    upright = turn_up(scan.take(kept, axis=0), up)
     if preparation.remove_outliers:
         is_near = ~outliers(upright)
         upright, kept = upright[is_near], kept[is_near]

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
+from time import perf_counter, thread_time
 from typing import TypeVar
 
 from da3d_bench.data.preparation import Prepared
@@ -15,6 +17,8 @@ from da3d_bench.wording import counted, some_of
 
 WORKER_BYTES = 1 << 30
 SCANS_AHEAD_PER_WORKER = 8
+# Scans that take less than this are done one by one, as threads would only wait for each other.
+QUICK_SECONDS = 0.004
 
 T = TypeVar("T")
 
@@ -72,17 +76,24 @@ def read_each(
             )
             return Unreadable(scan.name, cause if scan.name in cause else f"{scan.name}: {cause}")
 
-    workers = worker_count()
+    def timed(scan: Scan, clock: Callable[[], float]) -> tuple[Scan, T | Unreadable, bool]:
+        started = clock()
+        return scan, attempt(scan), clock() - started < QUICK_SECONDS
+
+    workers, waiting, quick = worker_count(), iter(scans), False
     pool = ThreadPoolExecutor(workers)
-    ahead: deque[tuple[Scan, Future[T | Unreadable]]] = deque()
+    ahead: deque[Future[tuple[Scan, T | Unreadable, bool]]] = deque()
     try:
-        for scan in scans:
-            ahead.append((scan, pool.submit(attempt, scan)))
-            if len(ahead) >= SCANS_AHEAD_PER_WORKER * workers:
-                first, future = ahead.popleft()
-                yield first, future.result()
-        for scan, future in ahead:
-            yield scan, future.result()
+        while True:
+            room = 0 if quick else SCANS_AHEAD_PER_WORKER * workers - len(ahead)
+            ahead.extend(pool.submit(timed, scan, thread_time) for scan in islice(waiting, room))
+            if ahead:
+                scan, result, quick = ahead.popleft().result()
+            elif (following := next(waiting, None)) is not None:
+                scan, result, quick = timed(following, perf_counter)
+            else:
+                return
+            yield scan, result
     finally:
         pool.shutdown(cancel_futures=True)
 
