@@ -34,7 +34,15 @@ def measured():
     kinds = {"method": by_method, "task": on_pointnet, "backbone": means, "selector": regrets}
     texts = {kind: {k: f"{100 * v:.1f}" for k, v in of.items()} for kind, of in kinds.items()}
 
-    gains, backbone = paper_tables(board, Layout())[1], None
+    texts["segmenter"] = {
+        (row.group.method, ranking.name): f"{100 * row.score:.1f}"
+        for ranking in board.rankings + read_board(ROOT / "benchmarks/development").rankings
+        for row in ranking.rows
+        if ranking.sample.task_info.objective == "segmentation" and not row.group.options
+    }
+
+    classified = read_board(ROOT / "leaderboard", tasks=HARD_TASKS)
+    gains, backbone = paper_tables(classified, Layout())[1], None
     for position, (label, _, gain, *_) in enumerate(gains.rows):
         backbone, method = gains.sections.get(position, backbone), label.split()[0]
         if backbone == "pointnet":
@@ -53,7 +61,7 @@ def name_in(cell):
     return match[1] if (match := re.search(r"`(\w+)`", cell)) else cell
 
 
-@pytest.mark.parametrize(("page", "least"), [("README.md", 25), ("docs/findings.md", 130)])
+@pytest.mark.parametrize(("page", "least"), [("README.md", 33), ("docs/findings.md", 180)])
 def test_every_figure_in_a_table_of_results_is_that_of_the_records(measured, page, least):
     printed = [
         (measured[header[0]], (name_in(row[0]), name_in(heading)), cell)
@@ -61,7 +69,7 @@ def test_every_figure_in_a_table_of_results_is_that_of_the_records(measured, pag
         if header[0] in measured
         for row in rows
         for heading, cell in zip(header[1:], row[1:], strict=True)
-        if heading != "the method made for it"
+        if heading != "the method made for it" and (header[0], heading) != ("segmenter", "gain")
     ]
     assert len(printed) >= least
     assert [(key, cell, of[key]) for of, key, cell in printed if cell != of[key]] == []
