@@ -190,7 +190,8 @@ def product_max_gradients(
 
 
 def _edge_parts(sources: Tensor, neighbours: Tensor) -> int:
-    low, high = neighbours.aminmax()
+    indices = neighbours.numpy()
+    low, high = indices.min(), indices.max()
     if low < 0 or high >= sources.shape[1]:
         raise IndexError(f"Neighbours {low} to {high} are not all among {sources.shape[1]} points.")
     return parts_for(len(sources) * neighbours[0].numel() * sources.shape[2])
