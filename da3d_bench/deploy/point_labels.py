@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from da3d_bench.data.organ_values import BUILT_IN_ORGANS
 from da3d_bench.data.preparation import Prepared, above_soil, up_axis
 from da3d_bench.data.strays import strays
 from da3d_bench.wording import folded
 
-BUILT_IN_ORGANS = ("ground", "stem", "leaf")
 NO_ORGAN = -1
 _SOIL, _DROPPED = -2, -1
 

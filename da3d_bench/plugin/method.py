@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.optim import Optimizer
 
 from da3d_bench.errors import Da3dError
@@ -194,12 +195,14 @@ def explaining_rows(method: Method) -> Iterator[None]:
         ) from error
 
 
+def batch_norms(network: nn.Module) -> list[_BatchNorm]:
+    return [layer for layer in network.modules() if isinstance(layer, _BatchNorm)]
+
+
 @contextmanager
 def unsaved_statistics(network: nn.Module) -> Iterator[None]:
     """Batch norm still normalises by the batch, but its running statistics stay as they are."""
-    norms = [
-        layer for layer in network.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)
-    ]
+    norms = batch_norms(network)
     momenta = [norm.momentum for norm in norms]
     for norm in norms:
         norm.momentum = 0.0

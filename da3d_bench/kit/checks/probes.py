@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from da3d_bench.kit.checks.suite import Fault
+from da3d_bench.plugin.method import batch_norms
 
 POINTS = 64
 
@@ -74,7 +75,7 @@ def refuse_unregistered(module: nn.Module) -> None:
 @torch.no_grad()
 def hold_batch_norms(network: nn.Module) -> None:
     """Fit them to a batch of their own, and leave them in evaluation mode."""
-    norms = [m for m in network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
+    norms = batch_norms(network)
     for norm in norms:
         norm.momentum = 0.99
     network(clouds(6, seed=3))

@@ -4,17 +4,12 @@ from functools import cache
 from typing import cast
 
 import torch
-from torch import nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from da3d_bench.errors import UnsupportedError
 from da3d_bench.plugin import Backbone, Method, Network
+from da3d_bench.plugin.method import batch_norms
 
 REASON = "it adapts batch norm, and this backbone has none"
-
-
-def batch_norms(network: nn.Module) -> list[_BatchNorm]:
-    return [layer for layer in network.modules() if isinstance(layer, _BatchNorm)]
 
 
 class NeedsBatchNorm(Method):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin import Method, TargetPool
-from da3d_plugins.methods._batch_norm import batch_norms
+from da3d_bench.plugin.method import batch_norms
 
 
 class SourceFree(Method):

@@ -2,7 +2,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from da3d_bench.plugin import Batch, TargetPool, Uniform, option
-from da3d_plugins.methods._batch_norm import NeedsBatchNorm, batch_norms
+from da3d_bench.plugin.method import batch_norms
+from da3d_plugins.methods._batch_norm import NeedsBatchNorm
 from da3d_plugins.methods._source_free import SourceFree
 
 

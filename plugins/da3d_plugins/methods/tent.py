@@ -5,7 +5,8 @@ from torch.optim import Optimizer
 
 from da3d_bench.nn.losses import entropy
 from da3d_bench.plugin import Batch, LogUniform, Outputs, TargetPool, option
-from da3d_plugins.methods._batch_norm import NeedsBatchNorm, batch_norms
+from da3d_bench.plugin.method import batch_norms
+from da3d_plugins.methods._batch_norm import NeedsBatchNorm
 from da3d_plugins.methods._source_free import SourceFree
 
 
