@@ -49,5 +49,5 @@ $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[dask,dev,docs,onnx,tensorboard]"
+	$(INSTALL) --editable ".[dask,dev,docs,onnx,pretrained,tensorboard]"
 	touch $@ $(VENV)/.base

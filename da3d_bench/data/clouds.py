@@ -154,6 +154,7 @@ class TaskData:
     arguments: tuple[str, ...] = ()
     """For an unregistered task, the options of `run` that make it, with base names for paths."""
     objective: str = "classification"
+    specimen: str = "plant"
 
     @property
     def scored_setting(self) -> str:

@@ -129,6 +129,7 @@ def load_task(
         protocol=spec.protocol,
         notes=tuple(dict.fromkeys(notes)),
         objective=spec.objective,
+        specimen=spec.specimen,
     )
 
 

@@ -69,6 +69,8 @@ class Task:
     """Figures that others have reported. The leaderboard shows them beside this task's own."""
     objective: Literal["classification", "segmentation"] = "classification"
     """To segment, `classes` are organs, and points of other organs count in no loss or score."""
+    specimen: str = "plant"
+    """What output calls each thing that was scanned, such as "object"."""
 
     def __post_init__(self) -> None:
         if self.objective not in ("classification", "segmentation"):

@@ -43,6 +43,14 @@ class Code(Struct, frozen=True):
     backbone: str
 
 
+class Pretrained(Struct, frozen=True):
+    """The frozen model under a backbone."""
+
+    model: str
+    revision: str
+    parameters: int
+
+
 class Fingerprints(Struct, frozen=True):
     source: str
     target: str
@@ -71,6 +79,11 @@ class TaskInfo(Struct, frozen=True):
     arguments: tuple[str, ...] = ()
     """For a task made with `--source` and `--target`: its data options, without paths."""
     objective: str = "classification"
+    specimen: str = "plant"
+    """What output calls each thing that was scanned."""
+    thinned_from: str = ""
+    """The task whose target was thinned to `target_shares` to make this one."""
+    target_shares: str = ""
 
 
 class OpenSetScores(Struct, frozen=True):
@@ -146,6 +159,7 @@ class Record(Struct, frozen=True, kw_only=True):
     task_info: TaskInfo
     reads_target_labels: bool = False
     uses_plant_ids: bool = False
+    pretrained: Pretrained | None = None
     error: str | None = None
     notes: list[str] = []
     fold: int | None = None

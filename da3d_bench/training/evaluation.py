@@ -10,7 +10,8 @@ from da3d_bench.plugin.backbone import Network
 from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.selector import Predictions
 from da3d_bench.results.record import Checkpoint, Config
-from da3d_bench.training.evaluated_split import Answers, EvaluatedSplit, SegmentedSplit
+from da3d_bench.training.evaluated_split import Answers, EvaluatedSplit
+from da3d_bench.training.segmented_split import SegmentedSplit
 
 
 @dataclass(frozen=True)

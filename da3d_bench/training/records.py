@@ -47,6 +47,7 @@ def base_record(plan: Plan, data: TaskData, splits: Splits) -> Record:
             arguments=data.arguments,
             metric=data.protocol.metric if data.protocol else OBJECTIVES[data.objective].metric,
             objective=data.objective,
+            specimen=data.specimen,
         ),
         reads_target_labels=method.reads_target_labels or bool(plan.labels_seen),
         uses_plant_ids=any(load_method(each.method).uses_plant_ids for each in plan.ancestry),
