@@ -110,6 +110,11 @@ class Scores(Struct, frozen=True, omit_defaults=True):
     """Averaged in the same way, over the scans in which the class counts."""
     plant_iou: list[tuple[int, float, int]] = []
     """A plant's position in its split's list, its mean IoU, and its number of scans."""
+    leaf_coverage: float | None = None
+    """Each true leaf's best IoU, averaged over a scan's leaves, then as `miou` is."""
+    leaf_count_error: float | None = None
+    """By how many leaves a scan's count is off, either way, averaged as `miou` is. Both are only
+    measured for the reported checkpoint, on target scans whose leaves are numbered."""
 
 
 class Checkpoint(Struct, frozen=True):

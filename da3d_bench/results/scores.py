@@ -8,7 +8,7 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from da3d_bench.model.decisions import UNKNOWN
-from da3d_bench.results.record import OpenSetScores, Scores, TaskInfo
+from da3d_bench.results.record import OpenSetScores, Record, Scores, TaskInfo
 
 DECIMALS = 6
 COLLAPSED_SHARE = 0.95
@@ -24,7 +24,9 @@ METRICS = {
 POINT_METRICS = {"miou": "mIoU", "accuracy": "accuracy", "macro_f1": "macro F1"}
 OPEN_SET_METRICS = {"os_star": "OS*", "unk": "UNK", "hos": "HOS", "auroc": "AUROC"}
 ALL_METRICS = METRICS | OPEN_SET_METRICS | POINT_METRICS
+LEAF_METRICS = {"leaf_coverage": "leaf coverage", "leaf_count_error": "leaf count error"}
 SHORT_NAMES = {"balanced_accuracy": "bal.", "accuracy": "acc.", "macro_f1": "F1", "miou": "mIoU"}
+SHORT_NAMES |= {"leaf_coverage": "cover", "leaf_count_error": "count"}
 
 
 class ClassRow(TypedDict):
@@ -96,6 +98,35 @@ def score_points(
     )
 
 
+def score_leaves(
+    true: Sequence[np.ndarray], given: Sequence[np.ndarray], plant_positions: np.ndarray
+) -> tuple[float, float] | tuple[None, None]:
+    """The mean coverage and the error in leaf count, from each scan's leaf number at each point.
+
+    0 means no leaf, and a scan without a true leaf does not count.
+    """
+    by_plant: dict[int, list[tuple[float, int]]] = {}
+    for own, found, plant in zip(true, given, plant_positions, strict=True):
+        if own.any():
+            # The added 0 gives "no leaf" the first row and column, whether or not a point has it.
+            row, column = (np.unique(np.append(x, 0), return_inverse=True)[1] for x in (own, found))
+            both = np.zeros((row.max() + 1, column.max() + 1))
+            np.add.at(both, (row, column), 1)
+            ious = both / (both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both)
+            coverage = ious[1:, 1:].max(axis=1, initial=0).mean()
+            by_plant.setdefault(plant, []).append((coverage, abs(row.max() - column.max())))
+    if not by_plant:
+        return None, None
+    coverage, count_error = np.mean([np.mean(own, axis=0) for own in by_plant.values()], axis=0)
+    return _rounded(coverage), _rounded(count_error)
+
+
+def leaf_metrics(record: Record) -> dict[str, str]:
+    """The headings of the leaf scores, by name, if this run has them."""
+    measured = any(s and s.leaf_coverage is not None for s in record.metrics.values())
+    return LEAF_METRICS if measured else {}
+
+
 def task_metrics(info: TaskInfo) -> dict[str, str]:
     """The headings of the metrics that a task's runs hold, by name, the most telling first."""
     if info.objective == "segmentation":
@@ -104,7 +135,7 @@ def task_metrics(info: TaskInfo) -> dict[str, str]:
 
 
 def metric_value(scores: Scores | None, metric: str) -> float | None:
-    """Any of `ALL_METRICS`, or `None` where it was not measured."""
+    """Any of `ALL_METRICS` or `LEAF_METRICS`, or `None` where it was not measured."""
     holder = scores.open_set if scores and metric in OPEN_SET_METRICS else scores
     return getattr(holder, metric) if holder else None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from operator import methodcaller
 from typing import Any
 
@@ -10,7 +11,7 @@ from da3d_bench.results.leaderboard.board import Ranking
 from da3d_bench.results.leaderboard.groups import BASELINE
 from da3d_bench.results.leaderboard.standings import Standing
 from da3d_bench.results.leaderboard.wording import percent, share
-from da3d_bench.results.scores import ALL_METRICS, task_metrics
+from da3d_bench.results.scores import ALL_METRICS, LEAF_METRICS, task_metrics
 from da3d_bench.results.table import Table
 
 SIDE_METRICS = 2
@@ -29,12 +30,24 @@ class Column:
 
 
 def organ_columns(ranking: Ranking) -> dict[str, Column]:
-    """The IoU of each class of a segmentation."""
-    return {
+    """The IoU of each class of a segmentation, and the leaf scores if any row has them."""
+    ious = {
         f"iou_{name}": Column(f"{name} IoU", methodcaller("class_iou", number), percent)
         for number, name in enumerate(ranking.sample.task_info.classes)
         if ranking.segments
     }
+    return ious | {
+        name: Column(heading, methodcaller("mean", name), partial(shown_score, name))
+        for name, heading in LEAF_METRICS.items()
+        if any(row.values(name) for row in ranking.rows)
+    }
+
+
+def shown_score(metric: str, value: float | None) -> str:
+    """In percent, unless it is a number of leaves."""
+    if metric == "leaf_count_error" and value is not None:
+        return f"{value:.1f}"
+    return percent(value)
 
 
 def side_metrics(ranking: Ranking) -> list[str]:
