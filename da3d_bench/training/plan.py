@@ -19,6 +19,13 @@ from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.objective import CLASSIFICATION, OBJECTIVES, Budget, Objective
 from da3d_bench.plugin.registry import registry
+from da3d_bench.results.protocol import (
+    CUSTOM,
+    PUBLISHED,
+    departure,
+    protocol_options,
+    protocol_steps,
+)
 from da3d_bench.results.record import Code, Config, Fingerprints
 from da3d_bench.training.identity import CORE_VERSION, digest, source_digest
 from da3d_bench.training.option_router import OptionRouter
@@ -67,6 +74,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """The run whose trained network this one starts from."""
     labels_seen: str = ""
     """How target labels reach it from a model that it starts from, if they do."""
+    departure: str = ""
+    """A note on how it changes its task's published protocol, if it does."""
 
     @property
     def ancestry(self) -> list["Plan"]:
@@ -116,16 +125,21 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         )
 
     budget_name, budget = _budget(request, data)
-    published = data.protocol if budget_name == "published" else None
-    recipe = dict(objective.recipe) | ({"balance_classes": False} if published else {})
-    defaults = {f"training.{name}": value for name, value in recipe.items()}
+    published = data.protocol if budget_name == PUBLISHED else None
+    stated = dict(objective.recipe) | (protocol_options(published) if published else {})
+    defaults = {
+        name if "." in name else f"training.{name}": value
+        for name, value in stated.items()
+        if "." not in name or router.accepts(name)
+    }
     options = router.resolve(defaults | request.options)
+    overrides = router.differences(options, router.resolve(defaults))
     selector = request.selector or (data.protocol.selector if data.protocol else "last")
     if options["training"]["patience"] and selector == "last":
         raise Da3dError("patience needs a score to watch. Add --selector source_val.")
     config = Config(
         budget=budget_name,
-        **budget._asdict(),
+        **{k: getattr(request, k) or usual for k, usual in budget._asdict().items()},
         training=options["training"],
         method=options["method"],
         backbone=options["backbone"],
@@ -133,6 +147,10 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         holdout=request.holdout,
         init=_weights_digest(request.init) if request.init else None,
     )
+    steps = range(budget.steps, budget.steps + 1)
+    departs = departure(published, config, overrides, steps) if published else ""
+    if departs:
+        config = structs.replace(config, budget=CUSTOM)
 
     parent = None
     sources = [source_digest(cast(type, method))]
@@ -151,13 +169,14 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         backbone=request.backbone,
         seed=request.seed,
         config=config,
-        overrides=router.differences(options, router.resolve(defaults)),
+        overrides=overrides,
         variant=request.variant,
         code=code,
         data=Fingerprints(data.source.fingerprint, data.target.fingerprint),
         init=request.init,
         parent=parent,
         labels_seen=_labels_seen(request.init, parent, data),
+        departure=departs,
     )
     return reseeded(plan, data, request.seed)
 
@@ -187,17 +206,14 @@ def reseeded(plan: Plan, data: TaskData, seed: int) -> Plan:
 
 
 def _budget(request: Request, data: TaskData) -> tuple[str, Budget]:
+    """The budget that the request starts from, before its own steps and points."""
     if request.budget is None and (protocol := data.protocol):
-        batch_size = request.batch_size or protocol.batch_size
-        per_epoch = max(1, len(split(data, request.seed).source_train) // batch_size)
-        name, budget = "published", Budget(protocol.points, protocol.epochs * per_epoch, batch_size)
-    else:
-        name = request.budget or (
-            "quick" if choose_device(request.device).type == "cpu" else "full"
-        )
-        budget = OBJECTIVES[data.objective].budgets[name]
-    given = {field: getattr(request, field) for field in Budget._fields}
-    return name, budget._replace(**{k: v for k, v in given.items() if v is not None})
+        batch_size, splits = request.batch_size or protocol.batch_size, split(data, request.seed)
+        sizes = len(splits.source_train), len(splits.target_train)
+        steps = protocol_steps(protocol, *sizes, batch_size)
+        return PUBLISHED, Budget(protocol.points, steps, batch_size)
+    name = request.budget or ("quick" if choose_device(request.device).type == "cpu" else "full")
+    return name, OBJECTIVES[data.objective].budgets[name]
 
 
 def _labels_seen(init: str | None, parent: Plan | None, data: TaskData) -> str:
