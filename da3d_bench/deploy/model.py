@@ -2,20 +2,19 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from da3d_bench.data.clouds import evenly
-from da3d_bench.data.folders import Scans, find_scans
+from da3d_bench.data.folders import Scans
 from da3d_bench.data.preparation import Prepared, prepare_scan
-from da3d_bench.data.reading import PreparationNotes, Unreadable, read_each, refuse_unreadable
-from da3d_bench.data.upright import VOTERS
-from da3d_bench.deploy.new_scans import NewScans
-from da3d_bench.deploy.point_labels import nearest_prepared, numbered_organs, organs_of_points
+from da3d_bench.data.reading import Unreadable, read_each, refuse_unreadable
+from da3d_bench.deploy.new_scans import NewScans, Notices
+from da3d_bench.deploy.point_labels import numbered_organs
+from da3d_bench.deploy.segmenting import Output, SegmentedScan, segment
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard
 from da3d_bench.model.decisions import UNKNOWN
@@ -28,8 +27,8 @@ DOUBT_BELOW = 0.8
 """Chosen on the development tasks, by benchmarks/deploy_quality.py."""
 SCANS_PER_PASS = 16
 
-_Answer = tuple[Scan, np.ndarray | Unreadable, np.ndarray | None]
-"""A scan, its rows of probabilities and, where it is wanted, its `nearest_prepared`."""
+_Answer = tuple[Scan, np.ndarray | Unreadable]
+"""A scan and its probabilities."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +41,6 @@ class Prediction:
     doubtful: bool
     plant: str | None = None
     """The plant whose scans were pooled for this answer."""
-
-
-@dataclass(frozen=True)
-class SegmentedScan:
-    file: str
-    shares: dict[str, float]
-    """The share of the prepared points that each of the model's organs was given."""
-    labels: np.ndarray | None = field(default=None, compare=False)
-    """For every point of the scan, in its order, a position in `Model.organs`, or −1 for none."""
-    out: str | None = None
-    """The PLY file that was written."""
 
 
 def load_model(
@@ -104,23 +92,27 @@ class Model:
         every_point: bool = True,
         out: str | os.PathLike[str] | None = None,
         force: bool = False,
+        unit: str | None = None,
+        scale: float = 1.0,
         notify: Notify = log_warning,
         **data: Any,
     ) -> Iterator[Prediction | SegmentedScan | Unreadable]:
         """Yields each result when it is ready, unreadable scans too, holding only a few clouds.
 
         `data` takes the `DataOptions`, such as `up` and `plant_pattern`. A segmenter labels
-        `every_point` unless told not to, and writes the labelled scans into the folder `out`.
+        `every_point` unless told not to, and writes the labelled scans into the folder `out`. Its
+        lengths are multiplied by `scale`, and `unit` names the unit that they are then in.
         """
+        output = Output(every_point, out, force, unit, scale)
         if self.card.segments and (by_plant or doubt_below != DOUBT_BELOW):
             raise Da3dError(
                 "This model labels each point with an organ, so a scan has no one answer to pool "
                 "or to doubt. Omit --by-plant and --doubt-below."
             )
-        if out is not None and not self.card.segments:
+        if not self.card.segments and (out is not None or unit or scale != 1):
             raise Da3dError(
-                "--out writes scans with an organ for each point, and this model gives a whole "
-                "scan one label. To save its answers, use --csv > FILE."
+                "--out, --unit and --scale are for a model that labels each point, and this one "
+                "gives a whole scan one label. To save its answers, use --csv > FILE."
             )
         if not 0 <= doubt_below <= 1:
             raise Da3dError(f"The doubt threshold is a probability from 0 to 1, not {doubt_below}.")
@@ -132,7 +124,8 @@ class Model:
                 "Give that of these scans with --up."
             )
         if self.card.segments:
-            return self._segmentations(scans, wanted, new, every_point, out, force)
+            files = [member.path for member in self.members]
+            return segment(scans, new, wanted, self._point_classes, files, output)
         pooling = by_plant or bool(new.options.plant_pattern)
         found = new.find(scans)
         if pooling:
@@ -141,84 +134,38 @@ class Model:
         return (
             rows
             if isinstance(rows, Unreadable)
-            else self._prediction(scan.name, rows[0], doubt_below, scan.plant if pooling else None)
-            for scan, rows, _ in (_pooled(answers) if pooling else answers)
+            else self._prediction(scan.name, rows, doubt_below, scan.plant if pooling else None)
+            for scan, rows in (_pooled(answers) if pooling else answers)
         )
 
-    def _segmentations(
-        self,
-        scans: Scans,
-        wanted: list[Preparation],
-        new: NewScans,
-        every_point: bool,
-        out: str | os.PathLike[str] | None,
-        force: bool,
-    ) -> Iterator[SegmentedScan | Unreadable]:
-        first = wanted[0]
-        if any(replace(each, up=first.up, points=first.points) != first for each in wanted):
-            raise Da3dError(
-                "The models clean scans differently, so they would label different points. "
-                "Say what these scans need with --remove-soil, --remove-outliers and --keep-strays."
-            )
-        scans = list(scans) if isinstance(scans, Iterator) else scans
-        found, files = new.find(scans), None
-        if out is not None:
-            from da3d_bench.deploy.labelled_files import LabelledFiles
-
-            below = [scan.name for scan in find_scans(scans, lambda _: None, relative=True)]
-            job = b"".join([repr(first).encode(), *(m.path.read_bytes() for m in self.members)])
-            files = LabelledFiles(Path(out).expanduser(), found, below, job, force)
-
-        def result(answer: _Answer) -> SegmentedScan | Unreadable:
-            scan, rows, nearest = answer
-            if isinstance(rows, Unreadable):
-                return rows
-            predicted = self.card.decide(rows)
-            shares = np.bincount(predicted, minlength=len(self.classes)) / len(predicted)
-            named = dict(zip(self.classes, shares.tolist(), strict=True))
-            if nearest is None:
-                return SegmentedScan(scan.name, named)
-            labels = organs_of_points(predicted, nearest, self.classes)
-            path = files.write(scan, labels, self.organs) if files else None
-            return SegmentedScan(scan.name, named, labels if every_point else None, path)
-
-        alike = [first] * len(wanted)
-        return map(result, self._answers(found, alike, new, every_point or out is not None))
-
     def _answers(
-        self, scans: Sequence[Scan], wanted: list[Preparation], new: NewScans, whole: bool = False
+        self, scans: Sequence[Scan], wanted: list[Preparation], new: NewScans
     ) -> Iterator[_Answer]:
-        def prepared(scan: Scan) -> tuple[list[Prepared], np.ndarray | None]:
+        def prepared(scan: Scan) -> list[Prepared]:
             points, up = scan.read(), scan.up or wanted[0].up
             each = {p: prepare_scan(points, replace(p, up=up)) for p in set(wanted)}
-            nearest = nearest_prepared(points, each[wanted[0]], up) if whole else None
-            return [each[preparation] for preparation in wanted], nearest
+            return [each[preparation] for preparation in wanted]
 
-        notes, voters = PreparationNotes(wanted[0]), []
-        voting = {scans[at].name for at in evenly(len(scans), VOTERS) if not scans[at].up}
-        results = read_each(scans, prepared)
+        notices, results = Notices(new, scans, wanted[0]), read_each(scans, prepared)
         while batch := list(islice(results, SCANS_PER_PASS)):
-            readable = [(scan, own[0]) for scan, own in batch if not isinstance(own, Unreadable)]
+            readable = [(scan, own) for scan, own in batch if not isinstance(own, Unreadable)]
             for scan, (first, *_) in readable:
-                notes.add(scan.name, first)
-                voters += [first.cloud] * (scan.name in voting)
+                notices.add(scan, first)
             rows = iter(self._mean_shares([own for _, own in readable]) if readable else ())
             for scan, own in batch:
-                yield (
-                    (scan, own, None) if isinstance(own, Unreadable) else (scan, next(rows), own[1])
-                )
-        for note in notes:
-            new.notify(note)
-        new.doubt_up_axis(voters, wanted[0].up)
+                yield scan, own if isinstance(own, Unreadable) else next(rows)
+        notices.give()
 
-    def _mean_shares(self, scans: Sequence[Sequence[Prepared]]) -> list[np.ndarray]:
-        """Each scan's rows."""
+    def _mean_shares(self, scans: Sequence[Sequence[Prepared]]) -> np.ndarray:
+        """A row for each scan, or from a segmenter for each prepared point."""
         shares = [
             member.shares([own[at].cloud for own in scans])[:, self._columns[at]]
             for at, member in enumerate(self.members)
         ]
-        sizes = [len(own[0].cloud) if self.card.segments else 1 for own in scans]
-        return np.split(np.mean(shares, axis=0), np.cumsum(sizes)[:-1])
+        return np.mean(shares, axis=0)
+
+    def _point_classes(self, prepared: Prepared) -> np.ndarray:
+        return self.card.decide(self._mean_shares([[prepared] * len(self.members)]))
 
     def _prediction(
         self, file: str, shares: np.ndarray, doubt_below: float, plant: str | None
@@ -237,7 +184,7 @@ def _answers_of(card: ModelCard) -> list[str]:
 def _pooled(answers: Iterable[_Answer]) -> Iterator[_Answer]:
     for _, group in groupby(answers, lambda answer: answer[0].plant):
         members = list(group)
-        rows = [answer for _, answer, _ in members if not isinstance(answer, Unreadable)]
+        rows = [answer for _, answer in members if not isinstance(answer, Unreadable)]
         mean = np.sum(rows, axis=0) / max(len(rows), 1)
-        for scan, answer, _ in members:
-            yield scan, answer if isinstance(answer, Unreadable) else mean, None
+        for scan, answer in members:
+            yield scan, answer if isinstance(answer, Unreadable) else mean

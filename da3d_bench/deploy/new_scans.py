@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from da3d_bench.data.clouds import Clouds, CloudSet
+import numpy as np
+
+from da3d_bench.data.clouds import Clouds, CloudSet, evenly
 from da3d_bench.data.folders import Scans, find_scans
 from da3d_bench.data.options import DataOptions
 from da3d_bench.data.own_scans import Grouping
-from da3d_bench.data.upright import up_notice
+from da3d_bench.data.preparation import Prepared
+from da3d_bench.data.reading import PreparationNotes
+from da3d_bench.data.upright import VOTERS, up_notice
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard
 from da3d_bench.plugin.dataset import Notify, Progress, Scan, no_progress
@@ -85,3 +89,21 @@ class NewScans:
     def doubt_up_axis(self, clouds: Clouds, applied: str | None) -> None:
         if not self.options.given_up() and (notice := up_notice(clouds, applied, "--up")):
             self.notify(notice)
+
+
+class Notices:
+    """Gathers what the user should hear about scans that are prepared one by one."""
+
+    def __init__(self, new: NewScans, scans: Sequence[Scan], preparation: Preparation) -> None:
+        self._new, self._notes = new, PreparationNotes(preparation)
+        self._voting = {scans[at].name for at in evenly(len(scans), VOTERS) if not scans[at].up}
+        self._voters: list[np.ndarray] = []
+
+    def add(self, scan: Scan, prepared: Prepared) -> None:
+        self._notes.add(scan.name, prepared)
+        self._voters += [prepared.cloud] * (scan.name in self._voting)
+
+    def give(self) -> None:
+        for note in self._notes:
+            self._new.notify(note)
+        self._new.doubt_up_axis(self._voters, self._notes.preparation.up)
