@@ -47,6 +47,10 @@ class PublishedProtocol:
     batch_size: int
     selector: str
     metric: Literal["accuracy", "balanced_accuracy"]
+    epoch: Literal["source", "smaller"] = "source"
+    """An epoch is one pass over the source's training scans, or over the smaller domain's."""
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Its own defaults, named as for `--set`: training options, and any plugin's."""
 
 
 @dataclass(frozen=True)
