@@ -10,10 +10,11 @@ from da3d_plugins.datasets.generated.ground import Ground
 from da3d_plugins.datasets.generated.maize import maize
 from da3d_plugins.datasets.generated.organs import Organ, Outline
 from da3d_plugins.datasets.generated.surface import Surface
+from da3d_plugins.datasets.generated.tobacco import tobacco
 from da3d_plugins.datasets.generated.tomato import tomato
 
 ORIGIN = np.zeros(3)
-species = st.sampled_from([maize, tomato])
+species = st.sampled_from([maize, tobacco, tomato])
 seeds = st.integers(0, 2**32)
 days = st.integers(1, 40)
 

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,15 @@ import pytest
 
 import da3d_plugins
 from da3d_bench.errors import Da3dError
-from da3d_plugins.datasets.generated import SimulatedClean, SimulatedSource, SimulatedTarget, trials
+from da3d_plugins.datasets.generated import (
+    SimulatedClean,
+    SimulatedCluttered,
+    SimulatedOlder,
+    SimulatedSource,
+    SimulatedTarget,
+    SimulatedYounger,
+    trials,
+)
 
 TRIALS = [SimulatedSource, SimulatedTarget, SimulatedClean]
 
@@ -55,6 +64,20 @@ def test_trials_share_no_name_plant_or_identity():
     scans = [scan for trial in TRIALS for scan in listed(trial)]
     assert len({scan.name for scan in scans}) == len({scan.identity for scan in scans}) == 831
     assert len({scan.plant for scan in scans}) == 2 * (12 + 9 + 80)
+
+
+def test_the_trials_of_three_species_are_even_and_share_no_plant():
+    older, younger = listed(SimulatedOlder), listed(SimulatedYounger)
+    for scans in (older, younger):
+        assert Counter(scan.label for scan in scans) == {"maize": 36, "tobacco": 36, "tomato": 36}
+    assert len({scan.plant for scan in older + younger}) == 72
+
+
+def test_clutter_takes_30_to_80_percent_of_the_same_plants_scans():
+    ground = SimulatedCluttered().organs.index("ground")
+    for bare, scan in zip(listed(SimulatedYounger), listed(SimulatedCluttered), strict=True):
+        assert (scan.plant, scan.meta) == (bare.plant, bare.meta)
+        assert 0.3 < np.mean(scan.read_labelled().organs == ground) < 0.8
 
 
 def test_listing_grows_nothing(monkeypatch):

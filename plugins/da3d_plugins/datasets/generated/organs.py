@@ -7,6 +7,7 @@ import numpy as np
 
 SEGMENTS = 16
 MIDDLES = (np.arange(SEGMENTS) + 0.5) / SEGMENTS
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 class Outline(IntEnum):
@@ -14,6 +15,7 @@ class Outline(IntEnum):
     STRAP = 1
     LANCE = 2
     LOBED = 3
+    OVATE = 4
 
 
 class Organ(NamedTuple):

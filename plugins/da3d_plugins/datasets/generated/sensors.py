@@ -31,7 +31,9 @@ class Sensor:
         """Up to `count` points in random order, fewer where much is hidden, and the part that
         each was measured on: a blade's number from 1, 0 for a stalk, or `ON_GROUND`."""
         candidates = round(OVERSAMPLING * count)
-        share = min(ground.area / (ground.area + plant.area), MOST_GROUND) if ground else 0
+        share = 0.0
+        if ground:
+            share = ground.share or min(ground.area / (ground.area + plant.area), MOST_GROUND)
         on_plant = round(candidates * (1 - share))
         points, parts = plant.sample(on_plant, random)
         if ground:

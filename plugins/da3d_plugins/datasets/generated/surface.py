@@ -17,6 +17,7 @@ def _width_profiles(t: np.ndarray) -> np.ndarray:
             (0.3 + 1.9 * t) * (1 - t) ** 0.9,
             np.sqrt(t) * (1 - t) ** 0.7,
             np.sqrt(t) * (1 - t) * (1 - 0.35 * (1 - 4 * t % 1)),
+            t**0.5 * (1 - t) ** 0.55 * (1 - 0.3 * t),
         ]
     )
     return profiles / profiles.max(axis=1, keepdims=True)

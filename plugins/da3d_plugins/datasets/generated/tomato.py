@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from da3d_plugins.datasets.generated.organs import Organ, Outline, growth
+from da3d_plugins.datasets.generated.organs import GOLDEN_ANGLE, Organ, Outline, growth
 
 # The length and pairs of side leaflets of each full-grown leaf, lowest first.
 LEAVES = ((70, 1), (85, 1), (110, 2), (135, 2), (160, 2), (180, 3), (200, 3), (210, 3), (220, 3))
 DAYS_TO_GROW = 15.0
-GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 def tomato(day: float, genes: np.random.Generator) -> list[Organ]:

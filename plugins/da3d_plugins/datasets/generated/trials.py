@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -20,10 +20,11 @@ from da3d_plugins.datasets.generated.sensors import (
     Sensor,
 )
 from da3d_plugins.datasets.generated.surface import Surface
+from da3d_plugins.datasets.generated.tobacco import tobacco
 from da3d_plugins.datasets.generated.tomato import tomato
 from da3d_plugins.datasets.organ_labels import GROUND, LEAF, ORGANS_WITH_GROUND, PLANT_ORGANS, STEM
 
-SPECIES = {"maize": maize, "tomato": tomato}
+SPECIES = {"maize": maize, "tobacco": tobacco, "tomato": tomato}
 # Shape changes fastest in the first days, so they are visited most often.
 _EVERY_STAGE = (*range(1, 13), *range(13, 25, 2), *range(25, 41, 3))
 _EVERY_SENSOR = (FIELD_LASER, PHOTOGRAMMETRY, ARM_LASER)
@@ -49,6 +50,14 @@ class Plot:
             return None
         pot_height = radius * random.uniform(0.3, 1.5) if chance < self.in_pot else 0.0
         return Ground(radius, complex(*random.normal(0, 0.1 * radius, 2)), pot_height)
+
+
+class ClutteredPlot(Plot):
+    """Half of the soil lies in trays, and it takes many of the points whatever the plant's size."""
+
+    def ground(self, random: np.random.Generator) -> Ground | None:
+        ground, square = super().ground(random), random.random() < 0.5
+        return ground and replace(ground, square=square, share=random.uniform(0.38, 0.76))
 
 
 class Trial(Dataset):
@@ -146,3 +155,28 @@ class SimulatedClean(Trial):
     }
     plants = 80
     scans_per_plant = 3
+
+
+class SimulatedOlder(Trial):
+    """Older plants of three species in equal numbers, without soil."""
+
+    site = "older"
+    plots: ClassVar = dict.fromkeys(SPECIES, Plot(range(12, 31), (ARM_LASER,)))
+    scans_per_plant = 3
+
+
+class SimulatedYounger(Trial):
+    """Younger plants of the three species, under a noisier scanner, without soil."""
+
+    site = "younger"
+    plots: ClassVar = dict.fromkeys(SPECIES, Plot(range(4, 17), (PHOTOGRAMMETRY,)))
+    scans_per_plant = 3
+
+
+class SimulatedCluttered(SimulatedYounger):
+    """The same younger plants on the same days, standing in soil, trays or pots."""
+
+    plots: ClassVar = dict.fromkeys(
+        SPECIES,
+        ClutteredPlot(range(4, 17), (PHOTOGRAMMETRY,), in_soil=1, in_pot=0.6, soil_radius=(25, 65)),
+    )
