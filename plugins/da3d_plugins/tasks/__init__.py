@@ -30,15 +30,19 @@ ORGAN_TASKS = {
     "organs_dev_tobacco": "Stem and leaf: maize → tobacco. For development only.",
     "organs_simulated": "Ground, stem and leaf of generated plants. For development; no download.",
 }
+OBJECT_TASKS = {
+    "objects_dev_sparse": "Generated street objects: from a car → from above. For development.",
+    "objects_dev_open": "objects_dev_sparse with buildings and trees unknown (open-set).",
+}
 POINTDA_DOMAINS = {"m": "ModelNet", "s": "ShapeNet", "r": "ScanNet"}
 
 
 @hookimpl
 def register_tasks(register: Register) -> None:
-    for name, summary in PLANT_TASKS.items():
-        register(name, summary, f"{__name__}.plants:{name}")
-    for name, summary in ORGAN_TASKS.items():
-        register(name, summary, f"{__name__}.organs:{name}")
+    modules = {"plants": PLANT_TASKS, "organs": ORGAN_TASKS, "objects": OBJECT_TASKS}
+    for module, tasks in modules.items():
+        for name, summary in tasks.items():
+            register(name, summary, f"{__name__}.{module}:{name}")
     for source, target in permutations(POINTDA_DOMAINS, 2):
         register(
             f"pointda_{source}2{target}",
