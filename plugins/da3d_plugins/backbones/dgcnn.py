@@ -35,6 +35,9 @@ class DGCNN(Backbone):
     The per-point features are the four convolutions' outputs. PointDA-10's papers use
     `input_transform=true` and `pooling=max`. To segment, it keeps three convolutions, as its
     authors do, and joins their outputs with the max of their embedding, then →256→128.
+
+    Unlike the paper, it has no T-Net by default, as in the authors' PyTorch code. Its segmentation
+    network has one layer in each edge convolution, and one fewer after them.
     """
 
     reference = "Wang et al., Dynamic Graph CNN for Learning on Point Clouds, ACM TOG 2019"

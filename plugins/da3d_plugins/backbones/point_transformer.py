@@ -56,13 +56,17 @@ class Block(nn.Module):
 class PointTransformer(Backbone):
     """Five attention blocks, each on a quarter of the points before it, then their mean.
 
-    The input feature is xyz. The example's constant has no variance, so its batch norm would
-    magnify any lag of the running mean 300 times. Sampling starts from the first point, so their
-    order matters. The per-point features are the first three blocks', interpolated. To segment,
-    it propagates features back through every level, with a residual attention block after each.
+    Sampling starts from the first point, so their order matters. The per-point features are the
+    first three blocks', interpolated. To segment, it propagates features back through every level,
+    with a residual attention block after each.
+
+    Unlike the paper, it is the network of PyTorch Geometric's classification example: its five
+    blocks have no residual connection and no batch norm, and its head has one hidden layer of 64.
+    Its scores therefore say little about Zhao et al.'s network. The input feature is xyz, since the
+    example's constant has no variance for batch norm to divide by.
     """
 
-    reference = "Zhao et al., Point Transformer, ICCV 2021"
+    reference = "PyTorch Geometric's example, after Zhao et al., Point Transformer, ICCV 2021"
     order_invariant = False
     capturable = True
     out_features = WIDTHS[-1]

@@ -62,6 +62,10 @@ class PointMLP(Backbone):
     Sampling starts from the first point, so their order matters. The per-point features are the
     embedding, and the first two stages' interpolated. To segment, it propagates features back
     through every stage, with a residual block after each, and joins them with the pooled ones.
+
+    Unlike the paper, whose main network has 13 million parameters, it is the small "elite" one. Its
+    stages' sizes follow the number of points, and its segmentation layers are this project's
+    choices.
     """
 
     reference = "Ma et al., Rethinking Network Design and Local Geometry in Point Cloud, ICLR 2022"

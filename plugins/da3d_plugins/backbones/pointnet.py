@@ -12,6 +12,10 @@ class PointNet(Backbone):
 
     The per-point features are the second layer's. To segment, it joins each point's first two
     layers with the pooled features, then →256→128.
+
+    Unlike the paper, it is the network of Fatima et al. (2025): it has neither of the two T-Nets,
+    three shared layers in place of five, and one hidden layer in its head in place of two. Its
+    segmentation layers are also fewer and narrower.
     """
 
     reference = "Qi et al., PointNet, CVPR 2017"

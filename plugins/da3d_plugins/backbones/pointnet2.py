@@ -39,6 +39,10 @@ class PointNet2(Backbone):
 
     To segment, it uses narrower layers and smaller balls of 32, at 0.5 and 1.5 times `radius`,
     and propagates features back through every level.
+
+    Unlike the paper, whose best results group at several scales and drop points at random, it
+    groups at one scale and drops none. Sampling starts from the first point. The segmentation
+    layers and balls are this project's choices.
     """
 
     reference = "Qi et al., PointNet++, NeurIPS 2017"

@@ -13,7 +13,10 @@ class Adabn(SourceFree, NeedsBatchNorm):
     statistic = weight · the target's + (1 − weight) · the source's
 
     The target's come from one shuffled pass without augmentation or dropout, so the number of
-    steps does not matter. The paper's method is weight = 1.
+    steps does not matter.
+
+    Unlike the paper, the target's variance is the mean of its batches' variances, and `weight` can
+    keep a share of the source's statistics. The paper's method is the default, 1.
     """
 
     reference = "Li et al., Revisiting Batch Normalization for Practical Domain Adaptation, 2016"

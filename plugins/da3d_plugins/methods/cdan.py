@@ -17,6 +17,9 @@ class Cdan(Dann):
 
     Past 4,096 values, the outer product gives way to the paper's random map of 1,024.
     In segmentation, D judges about 16 points of each cloud.
+
+    Unlike the paper, D is that of `dann` and judges the pooled features, with no bottleneck layer
+    before it. The paper's best results are those of `entropy_conditioning=true`.
     """
 
     reference = "Long et al., Conditional Adversarial Domain Adaptation, NeurIPS 2018"

@@ -11,9 +11,11 @@ class Contrastive(Method):
 
     L = weight · ½ [NT-Xent(g(f_s), g(f'_s)) + NT-Xent(g(f_t), g(f'_t))]
 
-    g is a two-layer projection, and the second view is cropped and jittered. Unlike the paper, it
-    trains beside the classifier, not before it. Negatives come from a cloud's own domain, since
-    the other's would push the domains apart.
+    g is a two-layer projection, and the second view is cropped and jittered.
+
+    Unlike the paper, which learns from images without labels, it trains beside the classifier, not
+    before it. Negatives come from a cloud's own domain, since the other's would push the domains
+    apart. The weight, the temperature and the views are this project's choices.
     """
 
     reference = "Chen et al., A Simple Framework for Contrastive Learning (SimCLR), ICML 2020"

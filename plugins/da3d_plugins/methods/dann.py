@@ -11,6 +11,9 @@ class Dann(Method):
 
     R reverses the gradient and scales it by the ramp 2 / (1 + exp(−10 · progress)) − 1.
     In segmentation, D judges the features of about 16 points of each cloud.
+
+    Unlike the paper, D is the d→512→128→1 network of Fatima et al. (2025) and judges the pooled
+    features, with no bottleneck layer before it.
     """
 
     reference = "Ganin et al., Domain-Adversarial Training of Neural Networks, JMLR 2016"

@@ -8,7 +8,9 @@ class DannEntropy(Combined):
 
     L = dann.weight · domain BCE + entropy.weight · ramp · mean H(p_t)
 
-    The weights and the ramp are this project's choices.
+    Unlike the paper, it draws a fixed number of points in place of padding the clouds, and reports
+    the last step in place of stopping early. The weights and the ramp are this project's choices,
+    since the paper's values were not available.
     """
 
     reference = (

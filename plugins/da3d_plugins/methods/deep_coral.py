@@ -9,8 +9,10 @@ class DeepCoral(Method):
 
     L = weight · ‖C_s − C_t‖²_F / (4d²)
 
-    The loss is a mean of d² small squares, so a weight of 1 does next to nothing.
     In segmentation, the covariances are those of about 16 points of each cloud.
+
+    Unlike the paper, which aligns the last layer's outputs, it aligns the pooled features. The loss
+    is then a mean of d² small squares, so the weight is 30, since 1 does next to nothing.
     """
 
     reference = "Sun and Saenko, Deep CORAL, ECCV Workshops 2016"

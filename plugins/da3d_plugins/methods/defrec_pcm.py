@@ -34,8 +34,8 @@ class DefrecPcm(Method):
 
     Unlike the paper, a is drawn for each cloud, the mixed points are random, not the farthest, a
     voxel needs the same share of the points (40 of 1,024) at any cloud size, and the decoder has
-    one layer fewer and no dropout. The authors' weights, which are 5 to 20 on this scale, slow the
-    classifier too much in a short run.
+    one layer fewer and no dropout. The authors' weights are 5 to 20 on this scale. They slow the
+    classifier too much in a short run, so the default is 2, and 5 under PointDA-10's protocol.
 
     In segmentation, each mixed point keeps its own label. The collapsed clouds are a view beside
     the intact target, so that batch norm saves the statistics of intact clouds, and the pooled

@@ -9,7 +9,9 @@ class Entropy(Method):
 
     L = weight · ramp · mean H(p_t)
 
-    The ramp is DANN's. Without it, the first steps settle on one class for everything.
+    Unlike the paper, whose unlabelled data come from the labelled domain, it takes them from the
+    target, and the loss comes in on DANN's ramp. Without that, the first steps settle on one class
+    for everything. The weight is this project's choice.
     """
 
     reference = "Grandvalet and Bengio, Semi-supervised Learning by Entropy Minimization, NIPS 2004"

@@ -10,8 +10,9 @@ class Mcc(Method):
     L = weight · ramp · (Σ M − tr M) / K, with M = qᵀ diag(u) q and its rows scaled to sum to 1
 
     q = softmax(z_t / temperature), and u = 1 + exp(−H(q)) is held constant. It expects every
-    class in the target's batch. Unlike the paper, it comes in on DANN's ramp, since the backbone
-    is not pre-trained.
+    class in the target's batch.
+
+    Unlike the paper, it comes in on DANN's ramp, since the backbone starts untrained.
     """
 
     reference = "Jin et al., Minimum Class Confusion for Versatile Domain Adaptation, ECCV 2020"

@@ -16,8 +16,10 @@ class Mcd(Method):
     C. The backbone lowers Δ, `backbone_updates` times.
 
     A and B add balance · mean(−log p̄_t) for each head, which keeps every class in use. That term
-    is left out in segmentation, where organs differ much in size. Both heads are the backbone's own
-    kind, and the first one is scored and saved.
+    is left out in segmentation, where organs differ much in size.
+
+    Unlike the paper, both heads are of the backbone's own kind, and only the first is scored and
+    saved.
     """
 
     reference = "Saito et al., Maximum Classifier Discrepancy, CVPR 2018"

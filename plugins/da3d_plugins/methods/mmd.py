@@ -10,9 +10,10 @@ class Mmd(Method):
     L = weight · ramp · [mean k(s, s') + mean k(t, t') − 2 · mean k(s, t)], without self-pairs
 
     k is a sum of five Gaussian kernels, whose widths follow the batch's mean squared distance.
+    In segmentation, it compares the features of about 16 points of each cloud.
+
     Unlike the paper, it weights the kernels equally, uses every pair of the batch, aligns the
-    pooled features alone, and comes in on DANN's ramp. In segmentation, it compares the features
-    of about 16 points of each cloud.
+    pooled features alone, and comes in on DANN's ramp.
     """
 
     reference = (

@@ -15,7 +15,7 @@ class Osbp(Method):
 
     Unlike the paper, the reversal is scaled by ramp · 4u(1 − u). The ramp lets the classes be
     learned first. The rest stops the push on a cloud that is already sorted, whose logits would
-    otherwise grow without bound.
+    otherwise grow without bound. The head is the backbone's own.
     """
 
     reference = "Saito et al., Open Set Domain Adaptation by Backpropagation, ECCV 2018"

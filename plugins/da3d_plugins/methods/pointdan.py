@@ -32,9 +32,11 @@ class Pointdan(Method):
     Their discrepancy reaches the layers below through gradient reversal, scaled by
     sin(π/2 · progress).
 
-    Unlike the paper, one update serves both alignments, and a node pools a sixteenth of the points
-    at any cloud size. The MMD is that of `mmd`, on each channel sorted over the nodes: their
-    arbitrary order would otherwise drown the difference between the domains.
+    Unlike the paper, it builds on this benchmark's `pointnet`, which lacks the authors' two T-Nets,
+    and its two heads share their hidden layer. One update serves both alignments, their weights
+    were chosen on the development tasks, and a node pools a sixteenth of the points at any cloud
+    size. The MMD is that of `mmd`, on each channel sorted over the nodes: their arbitrary order
+    would otherwise drown the difference between the domains.
     """
 
     reference = "Qin et al., PointDAN, NeurIPS 2019"

@@ -16,7 +16,9 @@ class SelfTraining(Method):
     The strong view is cropped and jittered. The threshold is a share of the highest probability
     that label smoothing trains for, so it means the same at any number of classes.
 
-    Unlike the paper, the loss comes in on DANN's ramp, and p is first divided by its batch mean and
+    Unlike the paper, the threshold is 0.9 in place of 0.95, a batch holds as many unlabelled clouds
+    as labelled ones in place of seven times as many, and the network is scored in place of its
+    running average. The loss comes in on DANN's ramp, and p is first divided by its batch mean and
     rescaled (distribution alignment), except in a partial task. That favours balanced classes, but
     without it one class takes the whole target under a large shift.
 

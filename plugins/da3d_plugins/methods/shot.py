@@ -16,8 +16,10 @@ class Shot(SourceFree):
     p̄ is the batch's mean prediction. Its term pushes towards balanced classes, and is left out in
     a partial task. In each of 15 rounds, ŷ is the class of the nearest centroid by cosine.
 
-    Unlike the paper, it starts from the ordinary source model with the target's batch-norm
-    statistics, clusters the centred pooled features, and uses Adam.
+    Unlike the paper, it starts from the ordinary source model, which has no bottleneck or
+    weight-normalised classifier, with the target's batch-norm statistics. It clusters the centred
+    pooled features, trains with Adam and no weight decay, and spreads its rounds over the run's
+    steps in place of one for each pass over the target.
     """
 
     reference = "Liang et al., Do We Really Need to Access the Source Data? (SHOT), ICML 2020"
