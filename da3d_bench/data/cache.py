@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import h5py
 import msgspec
 import numpy as np
 from xxhash import xxh3_128_hexdigest
@@ -95,6 +94,8 @@ class CloudCache:
 
 
 def _encode(clouds: Mapping[str, Prepared]) -> bytes:
+    import h5py
+
     entries = clouds.values()
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as shard:
@@ -110,6 +111,8 @@ def _encode(clouds: Mapping[str, Prepared]) -> bytes:
 
 
 def _decode(content: bytes, wanted: Collection[str]) -> dict[str, Prepared]:
+    import h5py
+
     with h5py.File(io.BytesIO(content)) as shard:
         keys, ends = shard["keys"][:].astype(str).tolist(), shard["ends"][:-1]
         columns: dict[str, Any] = {

@@ -106,7 +106,8 @@ def _stored(clouds: Iterable[tuple[str, Prepared]], cache: CloudCache) -> dict[s
     started = time.monotonic()
     try:
         for key, prepared in clouds:
-            done[key] = shard[key] = replace(prepared, indices=prepared.indices[:0].copy())
+            no_rows = prepared.indices[:0].copy()
+            done[key] = shard[key] = replace(prepared, indices=no_rows, set_aside=None)
             if len(shard) >= SHARD_SCANS or time.monotonic() - started > SHARD_SECONDS:
                 cache.write(shard)
                 shard, started = {}, time.monotonic()

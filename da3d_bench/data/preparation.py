@@ -15,6 +15,7 @@ PREPARATION_VERSION = 1
 """Part of every fingerprint. Raise it when sampling picks other points."""
 THINNED_POINTS = 65_536
 TIE_BREAK = 2e-3
+DROPPED, GROUND = -1, -2
 
 # Rotations, never mirrors: the old axes that become x, y and z, and their signs.
 UP_AXES = {
@@ -48,6 +49,8 @@ class Prepared:
     """This and `organs` are those of `LabelledPoints` for the cloud's points, in segmentation."""
     labelling: str = ""
     """A digest of the scan's labels. It is kept apart from `content`, which orders a target."""
+    set_aside: np.ndarray | None = None
+    """For each row of the scan `DROPPED` (not finite, or a stray), `GROUND`, or else 0."""
 
 
 def prepare(points: np.ndarray, preparation: Preparation) -> np.ndarray:
@@ -61,11 +64,16 @@ def prepare_scan(
     """The prepared cloud, and which of the scan's points it holds."""
     up = up_axis(preparation.up or "z")
     scan, rows = _finite(points)
+    set_aside = np.full(len(points), DROPPED, np.int8)
     far = strays(scan) if preparation.drop_strays else ()
     if len(far):
         scan, rows = np.delete(scan, far, axis=0), np.delete(_listed(rows, scan), far)
     # The whole scan is cut, because after thinning a seedling in a wide bed has few points left.
-    above = above_soil(scan, up) if preparation.remove_soil else None
+    above = _above_soil(scan, up) if preparation.remove_soil else None
+    marks = np.full(len(scan), 0 if above is None else GROUND, np.int8)
+    if above is not None:
+        marks[above] = 0
+    set_aside[slice(None) if rows is None else rows] = marks
     kept = _thinned(len(scan)) if above is None else above[_thinned(len(above))]
     upright = turn_up(scan.take(kept, axis=0), up)
     if preparation.remove_outliers:
@@ -75,7 +83,7 @@ def prepare_scan(
     sampled = _farthest(cleaned, preparation.points)
     cloud = _in_unit_sphere(cleaned[sampled]).astype(np.float32)
     kept = kept[sampled] if rows is None else rows[kept[sampled]]
-    prepared = Prepared(cloud, kept, len(far), above is not None)
+    prepared = Prepared(cloud, kept, len(far), above is not None, set_aside=set_aside)
     if not identified:
         return prepared
     return replace(
@@ -118,7 +126,7 @@ def _listed(rows: np.ndarray | None, points: np.ndarray) -> np.ndarray:
     return np.arange(len(points)) if rows is None else rows
 
 
-def above_soil(points: np.ndarray, up: str) -> np.ndarray | None:
+def _above_soil(points: np.ndarray, up: str) -> np.ndarray | None:
     """The rows above the soil, or `None` where none is found or nothing stands on it."""
     if (top := soil_top(turn_up(points[_thinned(len(points))], up))) is None:
         return None

@@ -23,6 +23,9 @@ class Preparation:
     """The most that farthest-point sampling keeps."""
     drop_strays: bool = True
     """Drop a few points that lie far from everything else. They would shrink the rest."""
+    find_ground: bool | None = None
+    """Set soil, pots and floors aside by their shape. With `None` that is done to a user's scans
+    for a segmenter that has no ground class, and to no others."""
 
 
 @dataclass(frozen=True)

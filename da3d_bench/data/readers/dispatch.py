@@ -167,4 +167,4 @@ def _finite(scan: RawScan) -> RawScan:
     if faces is not None:
         faces = (np.cumsum(keep) - 1)[faces[keep[faces].all(axis=1)]]
     columns = {key: values[keep] for key, values in scan.columns.items()}
-    return RawScan(scan.points.compress(keep, axis=0), faces, columns)
+    return RawScan(scan.points.compress(keep, axis=0), faces, columns, every_row=scan.points)

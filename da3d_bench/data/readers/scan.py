@@ -27,6 +27,8 @@ class RawScan:
     """Those of the columns asked for that the file has, each (N,) float64."""
     fields: Sequence[str] = ()
     """The name of every column that the file has, empty for one without a name."""
+    every_row: np.ndarray | None = None
+    """`points` with the non-finite rows still among them, if the file has any."""
 
 
 class UnreadableError(Exception):
