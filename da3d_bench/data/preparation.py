@@ -1,5 +1,6 @@
 """From raw points to a prepared cloud, the same way for every dataset and for `predict`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from da3d_bench.data.duplicates import signature
 from da3d_bench.data.strays import strays
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.plugin.task import Preparation
+from da3d_bench.wording import folded
 
 PREPARATION_VERSION = 1
 """Part of every fingerprint. Raise it when sampling picks other points."""
@@ -93,6 +95,14 @@ def prepare_scan(
         signature=signature(scan),
         size=np.array([np.ptp(scan[:, axis]) for axis in UP_AXES[up][0]]),
     )
+
+
+def for_segmenter(given: Preparation, organs: Sequence[str]) -> Preparation:
+    """How a user's scans are prepared for a segmenter, which must not call their ground a plant."""
+    knows_ground = {"ground", "soil", "pot"} & set(map(folded, organs))
+    if given.remove_soil or (given.find_ground is None and not knows_ground):
+        return replace(given, remove_soil=False, find_ground=True)
+    return given
 
 
 def up_axis(given: str) -> str:
