@@ -1,6 +1,7 @@
 """What holds for all the built-in methods."""
 
 import copy
+import inspect
 import math
 from functools import cache
 
@@ -12,6 +13,7 @@ from da3d_bench import create_backbone
 from da3d_bench.plugin import Backbone
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.recipe import Recipe
+from da3d_bench.plugin.registry import registry
 from tests.methods import tiny
 
 BACKBONES = ["pointnet", "pointnet2", "dgcnn", "pointmlp", "point_transformer"]
@@ -45,6 +47,14 @@ def test_each_is_documented_and_searchable(name):
     method = load_method(name)
     assert method.reference and " = " in method.__doc__
     assert any(option.search for option in method.declared_options().values())
+
+
+@pytest.mark.parametrize("kind", ["method", "backbone"])
+def test_whatever_cites_a_paper_says_how_it_differs(kind):
+    for name in registry().names(kind):
+        plugin = registry().load(kind, name)
+        if plugin.reference and name != "plant_adapt":
+            assert "\n\nUnlike the paper" in inspect.getdoc(plugin), name
 
 
 @pytest.mark.parametrize("name", ADAPTING)

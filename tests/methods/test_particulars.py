@@ -83,14 +83,27 @@ def test_self_training_distrusts_one_class_for_all_unless_the_task_is_partial(ki
 
 
 def test_pada_weights_the_source_by_the_targets_predictions():
-    method = tiny.make("pada", options={"temperature": 1})
-    target = predicting([0.8, 0.1, 0.1], [0.4, 0.5, 0.1])
-    method.refresh(target, 0.0)
+    method = tiny.make("pada")
     assert method.class_weights.tolist() == [1, 1, 1]
-    method.refresh(target, 0.1)
+    method.refresh(predicting([0.8, 0.1, 0.1], [0.4, 0.5, 0.1]), 0.5)
     assert method.class_weights.tolist() == pytest.approx([1.8, 0.9, 0.3])
     loss = method.source_loss(tiny.batch(), Outputs(None, torch.zeros(4, 3), 2))
     assert loss.item() == pytest.approx(1.35 * log(3))
+
+
+@pytest.mark.parametrize(("steps", "stages"), [(1, []), (301, [151]), (2000, [500, 1000, 1500])])
+def test_pada_reweights_every_500_steps_or_half_way(steps, stages):
+    assert sorted(tiny.make("pada", steps=steps).refresh_steps()) == stages
+
+
+def test_gasts_tasks_start_from_intact_clouds_beside_defrec():
+    def clouds(name):
+        method = tiny.make(name)
+        batch = method.transform(tiny.batch())
+        torch.manual_seed(1)
+        return [view.clouds for view in method.views(batch).values()]
+
+    assert_close(clouds("defrec_pcm+gast"), clouds("gast"))
 
 
 def test_gast_labels_after_its_warm_up_with_a_rising_threshold():
@@ -158,6 +171,20 @@ def test_tent_trains_batch_norm_alone_with_dropout_off():
     names = dict(method.network.named_parameters())
     assert changed_by_training(method) == {name for name in names if ".norm." in name}
     assert not any(m.training for m in method.modules() if isinstance(m, nn.Dropout))
+
+
+@pytest.mark.parametrize(("steps", "epochs"), [(1, 1), (20, 1), (1, 2)])
+def test_tent_takes_one_step_of_adam_for_each_batch_whatever_the_budget(steps, epochs):
+    method = tiny.make("tent", steps=steps, options={"epochs": epochs})
+    network = copy.deepcopy(method.network).eval()
+    norms = [m.train() for m in network.modules() if isinstance(m, nn.BatchNorm1d)]
+    adam = torch.optim.Adam([p for norm in norms for p in norm.parameters()], lr=1e-3)
+    for clouds in tiny.target_clouds().split(2) * epochs:
+        adam.zero_grad()
+        torch.distributions.Categorical(logits=network(clouds)).entropy().mean().backward()
+        adam.step()
+    tiny.train(method)
+    assert_close(list(method.network.parameters()), list(network.parameters()), atol=1e-4, rtol=0)
 
 
 def test_shot_freezes_the_last_layer_alone():

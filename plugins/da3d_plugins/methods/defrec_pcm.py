@@ -14,6 +14,7 @@ from da3d_plugins.methods._distortions import collapse_voxel, mix
 class Distorted(Batch):
     partner_labels: Tensor
     own_shares: Tensor
+    intact_source: Tensor
     intact_target: Tensor
     moved: Tensor
 
@@ -62,7 +63,7 @@ class DefrecPcm(Method):
         self.decoder = Decoder(backbone.point_features, backbone.out_features)
 
     def transform(self, batch: Batch) -> Batch:
-        labels, intact = batch.source_labels, batch.target
+        labels, unmixed, intact = batch.source_labels, batch.source, batch.target
         partners = torch.arange(len(batch.source), device=labels.device)
         own = torch.ones_like(batch.source[..., 0], dtype=torch.bool)
         moved = torch.zeros_like(intact[..., 0], dtype=torch.bool)
@@ -80,6 +81,7 @@ class DefrecPcm(Method):
             **{field.name: getattr(batch, field.name) for field in fields(Batch)},
             partner_labels=labels[partners],
             own_shares=own.to(intact.dtype).mean(1),
+            intact_source=unmixed,
             intact_target=intact,
             moved=moved,
         )

@@ -20,9 +20,11 @@ class Gast(Method):
     L_loc: the points of one of 27 voxels collapse to its centre, and the loss is CE(which voxel).
     L_self: after `warm_up`, each round labels the target scans whose confidence passes a threshold,
     which rises by 0.05 over the rounds. The loss is their cross-entropy.
+    The authors halve the source loss, so their weights of 0.2 and 0.5 are 0.4 and 1 on this scale.
 
-    Unlike the paper, both stages share one run, a cloud serves one of the two tasks in a step, and
-    L_loc is not weighted by curvature. No threshold depends on a target score.
+    Unlike the paper, both stages share one run, in which the source loss keeps its weight. A cloud
+    serves one of the two tasks in a step, a task's loss is the mean over both domains in place of
+    their sum, and L_loc is not weighted by curvature. No threshold depends on a target score.
     """
 
     reference = "Zou et al., Geometry-Aware Self-Training (GAST), ICCV 2021"
@@ -31,8 +33,8 @@ class Gast(Method):
     capturable = True
     refreshes = 20
     weight: float = option(1.0, "Weight of all three terms.", at_least=0, search=LogUniform(0.2, 2))
-    rotation: float = option(0.2, "Weight of the rotation task.", at_least=0)
-    location: float = option(0.5, "Weight of the location task.", at_least=0)
+    rotation: float = option(0.4, "Weight of the rotation task.", at_least=0)
+    location: float = option(1.0, "Weight of the location task.", at_least=0)
     pseudo_labels: float = option(1.0, "Weight of the self-training.", at_least=0)
     warm_up: float = option(0.5, "Share of the run before self-training.", above=0, at_most=1)
     threshold: float = option(
@@ -58,7 +60,10 @@ class Gast(Method):
         return {"self_paced": self.weight * self.pseudo_labels * loss}
 
     def views(self, batch: Batch) -> dict[str, View]:
-        halves = zip(batch.source.tensor_split(2), batch.target.tensor_split(2), strict=True)
+        # In a sum with `defrec_pcm`, the batch's own clouds are already mixed or collapsed.
+        source = getattr(batch, "intact_source", batch.source)
+        target = getattr(batch, "intact_target", batch.target)
+        halves = zip(source.tensor_split(2), target.tensor_split(2), strict=True)
         to_turn, to_collapse = map(torch.cat, halves)
         views = {}
         if self.weight and self.rotation:
