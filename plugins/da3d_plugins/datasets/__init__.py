@@ -12,6 +12,8 @@ DATASETS = {
     "simulated_source": ("Generated older plants; maize in soil.", "generated:SimulatedSource"),
     "simulated_target": ("Generated seedlings, all in soil.", "generated:SimulatedTarget"),
     "simulated_clean": ("Generated plants of all ages, without soil.", "generated:SimulatedClean"),
+    "sydney": ("523 street objects, scanned from a car. A source only.", "sydney:Sydney"),
+    "dales": ("499 street objects, scanned from an aircraft.", "dales:Dales"),
     "street_mobile": ("Generated street objects, seen from a car.", "street:StreetMobile"),
     "street_airborne": ("Generated street objects, seen from above.", "street:StreetAirborne"),
     "pointda_modelnet": ("PointDA-10's ModelNet: 5,039 CAD models.", "pointda:ModelNet"),

@@ -31,6 +31,7 @@ ORGAN_TASKS = {
     "organs_simulated": "Ground, stem and leaf of generated plants. For development; no download.",
 }
 OBJECT_TASKS = {
+    "sydney_dales": "Buildings, cars, poles and trees: lidar on a car → lidar on an aircraft.",
     "objects_dev_sparse": "Generated street objects: from a car → from above. For development.",
     "objects_dev_open": "objects_dev_sparse with buildings and trees unknown (open-set).",
 }

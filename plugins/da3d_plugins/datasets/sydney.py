@@ -1,0 +1,81 @@
+"""A copy of 523 of the Sydney Urban Objects, which a lidar on a car scanned. In metres."""
+
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from da3d_bench import Da3dError
+from da3d_bench.data.archives import Archive, ArchivedDataset
+from da3d_bench.data.listed_files import ListedFile
+from da3d_bench.plugin import Scan
+
+COMMIT = "c734874f15705145a84ac4bb6c96d7a3cc4c9742"
+MERGED_CLASSES = {"van": "car", "traffic_lights": "pole", "traffic_sign": "pole"}
+
+
+class Sydney(ArchivedDataset):
+    """Street objects. Vans count as cars, and traffic lights and signs as poles."""
+
+    archive = Archive(
+        dataset="sydney",
+        file="sydney.zip",
+        names="sydney|Lidar-Classifier.*",
+        members=r"lidar(?:Data|Label)\.mat",
+        layout="lidarData.mat and lidarLabel.mat",
+        url=f"https://github.com/Neva-Y/Lidar-Classifier/archive/{COMMIT}.zip",
+        size=3_000_000,
+        members_sha256="b7d8f434901ffad64cab4cfc5d618268d1aa0fdab692cae210c2ab9ae5c1849b",
+    )
+    published_scans = 523
+    up = "-z"
+    specimen = "object"
+    citation = (
+        "Quadros, Underwood and Douillard, Sydney Urban Objects Dataset (2013). "
+        "As copied in github.com/Neva-Y/Lidar-Classifier."
+    )
+
+    def scans(self, data_dir: Path) -> Iterator[Scan]:
+        files = {file.name.lower(): file for file, _ in self.archive.find(data_dir)}
+        clouds, kinds = _cells(files, "lidarData"), _cells(files, "lidarLabel")
+        if (
+            len(clouds) != len(kinds)
+            or any(cloud.dtype.kind != "f" or cloud.shape[1:] != (4,) for cloud in clouds)
+            or any(kind.dtype.kind != "U" or kind.size != 1 for kind in kinds)
+        ):
+            raise Da3dError(
+                "lidarData.mat and lidarLabel.mat do not hold one cloud and one class name for "
+                "each object. Get sydney.zip again."
+            )
+        for number, (cloud, kind) in enumerate(zip(clouds, kinds, strict=True)):
+            yield Scan(
+                f"{kind.item()}{number:03}",
+                cloud[:, :3].copy,
+                label=MERGED_CLASSES.get(kind.item(), kind.item()),
+                meta={"points": len(cloud)},
+            )
+
+    def notes(self, scans: Sequence[Scan]) -> Iterator[str]:
+        yield from super().notes(scans)
+        yield (
+            "Some objects were scanned twice and have no ids, so scores on its held-out scans may "
+            "be too high. Use it only as a source."
+        )
+
+
+def _cells(files: dict[str, ListedFile], name: str) -> list[np.ndarray]:
+    """The entries of the MATLAB cell array `name`, which is in the file of that name."""
+    from scipy.io import loadmat
+
+    if not (file := files.get(f"{name}.mat".lower())):
+        raise Da3dError(f"{name}.mat is missing from sydney. Get sydney.zip again.")
+    with file.open() as stream:
+        content = io.BytesIO(stream.read())
+    try:
+        return [np.asarray(cell) for cell in loadmat(content)[name].flat]
+    except Exception as error:  # Damage surfaces in SciPy as errors of almost any type.
+        raise Da3dError(
+            f"{file.name} is damaged, or is not a MATLAB file that holds {name}. "
+            "Get sydney.zip again."
+        ) from error
