@@ -5,7 +5,7 @@ from pathlib import Path
 from da3d_bench.cli.console import out, say
 from da3d_bench.cli.tables import print_table
 from da3d_bench.results.record import Record, Scores
-from da3d_bench.results.scores import class_report, metric_value, task_metrics
+from da3d_bench.results.scores import class_report, leaf_metrics, metric_value, task_metrics
 from da3d_bench.results.table import Table
 
 
@@ -42,14 +42,15 @@ def print_summary(record: Record, run_dir: Path) -> None:
 
 
 def _splits_table(record: Record) -> Table:
-    metrics = task_metrics(record.task_info)
+    metrics = task_metrics(record.task_info) | leaf_metrics(record)
     shown = [name for name in metrics if name != "macro_precision"]
     rows = []
     for split, scores in record.metrics.items():
         first, *others = (_figure(metric_value(scores, metric)) for metric in shown)
         scans = str(sum(row[-1] for row in scores.plant_iou or scores.counts)) if scores else ""
         rows.append([split, str(len(record.splits[split])), scans, first or "unavailable", *others])
-    return Table("", ["split", "plants", "scans", *(metrics[name] for name in shown)], rows)
+    counts = [f"{record.task_info.specimen}s", "scans"]
+    return Table("", ["split", *counts, *(metrics[name] for name in shown)], rows)
 
 
 def _class_table(split: str, scores: Scores, classes: tuple[str, ...]) -> Table:

@@ -32,7 +32,7 @@ function showDetails(ranking, row) {
   const interval = range(row) ? `95% interval ${range(row).map(fixed).join(" to ")}` : "no interval";
   const facts = definitions([
     [ranking.headings.score, row.score !== null && [el("b", {}, percent(row.score)), `, ${interval}`]],
-    ...[...ranking.sideMetrics, "target_train", "source_val"].map((key) => [ranking.headings[key], percent(row[key])]),
+    ...[...ranking.sideMetrics, "target_train", "source_val"].map((key) => [ranking.headings[key], (key === "leaf_count_error" ? fixed : percent)(row[key])]),
     ["gap closed", row.gap_closed !== null && `${row.gap_closed.toFixed(0)}% of the way to target_supervised`],
     ["cost", row.seconds && `${row.seconds} s on ${row.hardware}; ${row.parameters?.toLocaleString("en")} parameters`],
     ["oracle", row.oracle !== null && el("i.muted", {}, `${percent(row.oracle)}, chosen with test labels`)],

@@ -3,7 +3,7 @@ const board = JSON.parse(byId("data").textContent);
 function provenance(ranking) {
   const domains = Object.entries(ranking.domains).map(([side, data]) => [side, [
     el("b", {}, data.dataset),
-    `: ${data.scans.toLocaleString("en")} scans of ${data.plants.toLocaleString("en")} plants`,
+    `: ${data.scans.toLocaleString("en")} scans of ${data.plants.toLocaleString("en")} ${ranking.specimen}s`,
     el("div.muted", {}, data.citation),
     el("div.muted", {}, `Licence: ${data.licence || "not stated"}`),
     el("div.muted", {}, `Fingerprint: ${ranking.fingerprints[side]}`),

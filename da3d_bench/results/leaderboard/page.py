@@ -8,7 +8,7 @@ from typing import Any
 
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Board, Ranking
-from da3d_bench.results.leaderboard.columns import Column, columns, side_metrics
+from da3d_bench.results.leaderboard.columns import Column, columns, shown_score, side_metrics
 from da3d_bench.results.leaderboard.documents import GENERATED
 from da3d_bench.results.leaderboard.side_tables import published, regret_tables, side_tables
 from da3d_bench.results.leaderboard.standings import Standing
@@ -53,6 +53,7 @@ def _ranking(ranking: Ranking, board: Board, pictures: dict[str, Path]) -> dict[
         "notes": ranking.notes,
         "headings": {name: column.heading for name, column in shown.items()},
         "segments": ranking.segments,
+        "specimen": info.specimen,
         "sideMetrics": side,
         "classes": [*info.classes, UNKNOWN],
         "domains": {"Source": info.source, "Target": info.target},
@@ -88,7 +89,7 @@ def _row(row: Standing, shown: dict[str, Column]) -> dict[str, Any]:
     ]
     seeds += [{"seed": r.seed, "fold": r.fold, "note": f"failed: {r.error}"} for r in group.failed]
     return {
-        **{name: _value(column, row) for name, column in shown.items()},
+        **{name: _value(name, column.value(row)) for name, column in shown.items()},
         "gains": {name: _gain(gain) for name, gain in row.gains.items()},
         "flags": wording.flags(row),
         "seconds": round(median(seconds), 1) if seconds else None,
@@ -100,9 +101,8 @@ def _row(row: Standing, shown: dict[str, Column]) -> dict[str, Any]:
     }
 
 
-def _value(column: Column, row: Standing) -> Any:
-    value = column.value(row)
-    return _percent(value) if isinstance(value, float) else value
+def _value(name: str, value: Any) -> Any:
+    return float(shown_score(name, value)) + 0.0 if isinstance(value, float) else value
 
 
 def _gain(gain: Gain) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from math import isfinite
 from da3d_bench.results.leaderboard.paired import Difference
 from da3d_bench.results.statistics import ALPHA, holm, negligible
 
-TOO_FEW_PLANTS = "too few plants"
 NO_EFFECT = "no effect"
 
 
@@ -23,14 +22,16 @@ class Gain:
     pairs: int
 
 
-def tested(family: list[Difference]) -> list[Gain]:
+def tested(family: list[Difference], specimen: str = "plant") -> list[Gain]:
     """The differences with their verdicts, corrected for being tested together."""
     tests = max(1, sum(len(difference.by_run) > 1 for difference in family))
     adjusted = holm([difference.p_value for difference in family]).tolist()
-    return [_gain(*pair, tests) for pair in zip(family, adjusted, strict=True)]
+    return [
+        _gain(*pair, tests, f"too few {specimen}s") for pair in zip(family, adjusted, strict=True)
+    ]
 
 
-def _gain(difference: Difference, p: float, tests: int) -> Gain:
+def _gain(difference: Difference, p: float, tests: int, too_few: str) -> Gain:
     shown: float | str = p
     if len(difference.by_run) < 2:
         verdict = shown = "one seed"
@@ -39,9 +40,9 @@ def _gain(difference: Difference, p: float, tests: int) -> Gain:
     elif p < ALPHA:
         verdict = "helps" if difference.mean > 0 else "harms"
     elif not difference.least_p_value * tests < ALPHA:
-        verdict = shown = TOO_FEW_PLANTS
+        verdict = shown = too_few
     else:
-        verdict = "unclear" if difference.unanimous * tests < ALPHA else TOO_FEW_PLANTS
+        verdict = "unclear" if difference.unanimous * tests < ALPHA else too_few
     margin = difference.margin if isfinite(difference.margin) else None
     harmed = sum(run < 0 for run in difference.by_run)
     return Gain(difference.mean, margin, shown, verdict, harmed, len(difference.by_run))

@@ -1,7 +1,7 @@
 """How figures and findings read, in the same way on every page. Scores are shown in percent."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.groups import BASELINE, RunGroup
@@ -13,11 +13,11 @@ from da3d_bench.wording import counted, some_of
 
 WIDE_MARGIN = 0.15
 LEGEND = {
-    "Scores": "In percent, on held-out target plants, as the mean over seeds. Each seed tests one "
-    "of three folds, so only complete rounds of three are ranked.",
-    "Intervals": "95%, counting both plants and seeds. One seed gives none.",
+    "Scores": "In percent, on held-out target {specimen}s, as the mean over seeds. Each seed tests "
+    "one of three folds, so only complete rounds of three are ranked.",
+    "Intervals": "95%, counting both {specimen}s and seeds. One seed gives none.",
     "Rank": "An asterisk marks the best row and those that cannot be told from it.",
-    "Gain": "Points over source_only on the same backbone, paired by plant.",
+    "Gain": "Points over source_only on the same backbone, paired by {specimen}.",
     "Verdict": "From the paired t test at 5%, with Holm's correction over a backbone's methods. "
     "Intervals are not corrected, so one may exclude zero where the verdict is unclear. "
     "No effect means that the whole interval lies within 3 points of zero.",
@@ -35,8 +35,11 @@ SCAN_LEGEND = {
 POINT_LEGEND = {
     "mIoU": "An organ's IoU (intersection over union) is the points rightly given that organ, as a "
     "share of those that either are it or were given it. mIoU is the mean over a scan's organs, "
-    "then a plant's scans, then the plants.",
-    "Collapsed segmenters": "The seeds that all but never predicted one of the test plants' "
+    "then each {specimen}'s scans, then the {specimen}s.",
+    "Leaf scores": "Where the target's leaves are numbered, the predicted leaf points are "
+    "separated into single leaves. Leaf coverage is each true leaf's best IoU with one of them, "
+    "and leaf count error is by how many leaves a scan's count is off. Neither ranks.",
+    "Collapsed segmenters": "The seeds that all but never predicted one of the test {specimen}s' "
     "organs. They stay in the mean.",
     "References in segmentation": "Never ranked. majority gives every point the source's commonest "
     "organ, and geometry_probe is a random forest on the shape around each point. The domains pass "
@@ -48,9 +51,17 @@ POINT_LEGEND = {
 def legend(board: Board) -> dict[str, str]:
     """The terms that this board's objectives need."""
     kinds = {ranking.segments for ranking in board.rankings}
-    return (
+    texts = (
         LEGEND | (SCAN_LEGEND if False in kinds else {}) | (POINT_LEGEND if True in kinds else {})
     )
+    specimen = specimen_of(board.rankings)
+    return {term: text.format(specimen=specimen) for term, text in texts.items()}
+
+
+def specimen_of(rankings: Iterable[Ranking]) -> str:
+    """What these tasks call each thing that was scanned, or "specimen" if they differ."""
+    names = {ranking.sample.task_info.specimen for ranking in rankings}
+    return names.pop() if len(names) == 1 else "specimen"
 
 
 def heading(metric: str, ranking: Ranking) -> str:
@@ -100,7 +111,7 @@ def label(group: RunGroup) -> str:
 
 
 def marked_label(group: RunGroup) -> str:
-    return label(group) + " (uses plant ids)" * group.uses_plant_ids
+    return f"{label(group)} ({_uses_ids(group)})" if group.uses_plant_ids else label(group)
 
 
 def flagged_label(row: Standing) -> str:
@@ -125,7 +136,7 @@ def flags(row: Standing) -> list[str]:
     if row.collapsed:
         found.append(f"collapsed {len(row.collapsed)}/{runs}")
     if group.uses_plant_ids:
-        found.append("uses plant ids")
+        found.append(_uses_ids(group))
     return found
 
 
@@ -139,7 +150,8 @@ def terms(ranking: Ranking, board: Board) -> str:
     parts = [ranking.budget]
     if ranking.plants:
         metric = heading(ranking.sample.task_info.metric, ranking)
-        unit = "test sample" if ranking.sample.fold is None else "held-out plant"
+        specimen = ranking.sample.task_info.specimen
+        unit = "test sample" if ranking.sample.fold is None else f"held-out {specimen}"
         parts.insert(0, f"{metric} (%) on {counted(ranking.plants.count, unit)}")
     reported = ranking.sample.config.selector if ranking.sample.task_info.protocol else None
     if (selector := board.selector or reported) and ranking.rows:
@@ -157,8 +169,8 @@ def findings(ranking: Ranking) -> list[str]:
         return ["No method has a finished run."]
     if not ranked:
         return [
-            "Nothing is ranked yet: each seed tests a third of the plants, so run seeds 0, 1 and "
-            "2, as sweep --seeds 3 does."
+            "Nothing is ranked yet: each seed tests a third of the "
+            f"{ranking.sample.task_info.specimen}s, so run seeds 0, 1 and 2, as sweep --seeds 3 does."
         ]
     several_backbones = len({row.group.backbone for row in rows}) > 1
 
@@ -183,7 +195,7 @@ def command(record: Record) -> str:
     config = record.config
     words = ["da3d-bench", "run", *(record.task_info.arguments or ("--task", record.task))]
     words += ["--backbone", record.backbone, "--method", record.method]
-    if config.budget != "published":
+    if config.budget not in ("published", "custom"):
         words += ["--budget", config.budget]
     for name in ("steps", "points", "batch_size"):
         words += [f"--{name.replace('_', '-')}", str(getattr(config, name))]
@@ -194,6 +206,10 @@ def command(record: Record) -> str:
     for name, value in sorted(record.overrides.items()):
         words += ["--set", f"{name}={str(value).lower() if isinstance(value, bool) else value}"]
     return shlex.join(words)
+
+
+def _uses_ids(group: RunGroup) -> str:
+    return f"uses {group.runs[0].record.task_info.specimen} ids"
 
 
 def _rounded(value: float, margin: float) -> str:

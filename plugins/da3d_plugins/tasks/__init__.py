@@ -19,6 +19,7 @@ PLANT_TASKS = {
     "plant3d_open": "plant3d_stress with tobacco in the target alone (open-set).",
     "plant3d_noisy": "plant3d_stress with 30% of the source's training labels wrong.",
     "plant3d_dev": "Control plants → high light and drought. For development only.",
+    "plants_dev_open": "Generated older → younger plants, with tobacco unknown. For development.",
 }
 ORGAN_TASKS = {
     "crops3d_pheno4d_organs": "Ground, stem and leaf: Crops3D → Pheno4D, maize and tomato.",

@@ -27,6 +27,9 @@ simulated = Task(
     caveat="generated plants",
     development=True,
 )
+plants_dev_open = replace(
+    simulated, source=Domain("simulated_older"), target=Domain("simulated_younger"), setting="open"
+)
 lab_pheno4d = Task(Domain("lab"), Domain("pheno4d_mini"), MAIZE_AND_TOMATO)
 pheno4d_lab = Task(Domain("pheno4d_mini"), Domain("lab"), MAIZE_AND_TOMATO)
 sim_pheno4d = Task(
