@@ -18,6 +18,7 @@ class Recipe(Configurable):
     rotate: bool = option(True, "Turn each cloud about z by a random angle.")
     scale: float = option(0.2, "Scale each cloud by 1 ± up to this.", at_least=0, at_most=0.9)
     noise: float = option(0.01, "Standard deviation of the noise on each point.", at_least=0)
+    noise_limit: float = option(0.0, "Clip the noise at ± this distance; 0 never.", at_least=0)
     balance_classes: bool = option(True, "Draw each source class equally often.")
     joint_pass: bool = option(True, "Pass both domains through the network together.")
     target_statistics: bool = option(
@@ -40,6 +41,8 @@ class Recipe(Configurable):
         x, y, z = clouds.unbind(-1)
         moved = torch.stack([cos * x - sin * y, sin * x + cos * y, factor * z], dim=-1)
         noise = torch.randn(clouds.shape, generator=generator, device=device)
+        if self.noise and self.noise_limit:
+            noise.clamp_(-self.noise_limit / self.noise, self.noise_limit / self.noise)
         return moved.add_(noise, alpha=self.noise)
 
     def optimizer(

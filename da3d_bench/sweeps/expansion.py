@@ -49,7 +49,8 @@ def expand(
     groups, routers, jobs = [], [], 0
     for block in blocks:
         for task in block.tasks:
-            registry().entry("task", task)
+            if name := task.partition("@")[0]:
+                registry().entry("task", name)
         if block.trials is not None and block.trials < 1:
             raise Da3dError(f"trials must be at least 1, not {block.trials}.")
         seeds = _seeds(block.seeds)

@@ -28,6 +28,14 @@ class Answers:
     logits: np.ndarray
 
 
+@dataclass(frozen=True)
+class FinalAnswers(Answers):
+    """The reported checkpoint's, on every point of a whole split."""
+
+    predicted: np.ndarray
+    scores: Scores | None
+
+
 class EvaluatedSplit:
     """A scan gives one row."""
 
@@ -62,6 +70,12 @@ class EvaluatedSplit:
             )
         return Answers(features, logits)
 
+    def final_answers(self, network: Network) -> FinalAnswers:
+        answers = self.answer(network, self.whole, every_point=True)
+        predicted, unknown_scores = self.decide(answers.logits)
+        scores = self.score(self.whole, predicted, unknown_scores, every_point=True)
+        return FinalAnswers(answers.features, answers.logits, predicted, scores)
+
     def decide(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         return decide(probabilities(logits), self._classes, self._open_set)
 
@@ -90,11 +104,11 @@ class EvaluatedSplit:
     def stored_logits(self, logits: np.ndarray, every_point: bool = False) -> np.ndarray:
         return logits
 
-    def by_scan(self, final: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def by_scan(self, final: FinalAnswers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each scan's name, label and probabilities."""
-        return self._names(), self.decide(final.logits)[0], probabilities(final.logits)
+        return self._names(), final.predicted, probabilities(final.logits)
 
-    def outputs(self, final: Answers, initial: Answers, along: list[Answers]) -> SplitOutputs:
+    def outputs(self, final: FinalAnswers, initial: Answers, along: list[Answers]) -> SplitOutputs:
         logits, rows = self.stored_logits(final.logits, every_point=True), self.stored_rows
         mistakes = self._mistakes(final)
         days = [self.clouds.meta[index].get("day") for index in self.indices]
@@ -129,9 +143,9 @@ class EvaluatedSplit:
         features, logits = infer(network, clouds)
         return features.cpu().numpy(), logits.cpu().numpy()
 
-    def _mistakes(self, final: Answers) -> np.ndarray:
+    def _mistakes(self, final: FinalAnswers) -> np.ndarray:
         confidence = probabilities(final.logits).max(axis=1)
         if (self.labels == UNLABELLED).all():
             return np.argsort(confidence)[:MISTAKES_KEPT]
-        wrong = (self.decide(final.logits)[0] != self.labels) & (self.labels != UNLABELLED)
+        wrong = (final.predicted != self.labels) & (self.labels != UNLABELLED)
         return np.flatnonzero(wrong)[np.argsort(-confidence[wrong])][:MISTAKES_KEPT]

@@ -34,7 +34,7 @@ from da3d_bench.results.outputs import write_outputs
 from da3d_bench.results.record import Checkpoint, Record, Timing
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import describe_environment
-from da3d_bench.training.evaluated_split import Answers
+from da3d_bench.training.evaluated_split import FinalAnswers
 from da3d_bench.training.evaluation import Evaluation
 from da3d_bench.training.loop import Trainer, evenly_spaced
 from da3d_bench.training.plan import Plan
@@ -97,7 +97,7 @@ class Experiment:
         config, history, trainer = self.plan.config, self.history, self.trainer
         recorded = set(evenly_spaced(CHECKPOINTS, config.steps))
         judged = set() if config.selector == "last" else recorded
-        if judged and config.budget == "published" and self.data.protocol:
+        if judged and config.budget in ("published", "custom") and self.data.protocol:
             judged = set(evenly_spaced(self.data.protocol.epochs, config.steps))
         if not history.snapshots:
             self._look(0, {}, record=True, judge=False)
@@ -124,10 +124,10 @@ class Experiment:
         initial, *snapshots = self.history.snapshots
         finals, outputs, metrics = {}, {}, {}
         for name, part in evaluation.splits.items():
-            finals[name] = final = part.answer(self.network, part.whole, every_point=True)
+            finals[name] = final = part.final_answers(self.network)
             along = [snapshot.answers[name] for snapshot in snapshots]
             outputs[name] = part.outputs(final, initial.answers[name], along)
-            metrics[name] = part.score(part.whole, *part.decide(final.logits), every_point=True)
+            metrics[name] = final.scores
         selectors, notes = selector_scores([evaluation.stored_predictions(s) for s in snapshots])
         checkpoints = [
             structs.replace(evaluation.checkpoint(snapshot), selectors=scores)
@@ -170,7 +170,7 @@ class Experiment:
     def _seconds(self) -> float:
         return self.history.earlier_seconds + perf_counter() - self._started
 
-    def _write_predictions(self, finals: dict[str, Answers]) -> None:
+    def _write_predictions(self, finals: dict[str, FinalAnswers]) -> None:
         targets = (
             self.evaluation.splits[name].by_scan(finals[name])
             for name in ("target_train", "target_test")

@@ -221,8 +221,8 @@ def _labels_seen(init: str | None, parent: Plan | None, data: TaskData) -> str:
         return f"It starts from {parent.method}, which is trained on target labels"
     if init and (plants := stored_lineage(init).labelled_among(data.target)):
         return (
-            f"The --init model was trained on the labels of {counted(len(plants), 'plant')} of "
-            f"this target ({some_of(sorted(plants), 3)})"
+            f"The --init model was trained on the labels of {counted(len(plants), data.specimen)} "
+            f"of this target ({some_of(sorted(plants), 3)})"
         )
     return parent.labels_seen if parent else ""
 

@@ -82,6 +82,8 @@ def _provenance(clouds: CloudSet) -> Provenance:
 
 
 def _plan_notes(plan: Plan, data: TaskData) -> Iterator[str]:
+    if plan.departure:
+        yield plan.departure
     if plan.labels_seen:
         yield f"{plan.labels_seen}, so this run is a reference, and is never ranked."
     for side, clouds in (("source", data.source), ("target", data.target)):
