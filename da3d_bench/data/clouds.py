@@ -155,6 +155,9 @@ class TaskData:
     """For an unregistered task, the options of `run` that make it, with base names for paths."""
     objective: str = "classification"
     specimen: str = "plant"
+    thinned_from: str = ""
+    target_shares: str = ""
+    """What each seed's splits thin the target to. `target` itself stays whole."""
 
     @property
     def scored_setting(self) -> str:

@@ -1,12 +1,14 @@
 """Splits by plant, never by scan."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from da3d_bench.data.clouds import UNLABELLED, CloudSet, Splits, TaskData
+from da3d_bench.data.shares import class_shares, scans_kept
 from da3d_bench.errors import Da3dError
 
 FOLDS = 3
@@ -31,6 +33,11 @@ def split(data: TaskData, seed: int, holdout: bool = True) -> Splits:
             fold = seed % FOLDS
             in_test = _scans_of(data.target, folds[fold])
         in_train, in_adaptation = ~in_validation, ~in_test
+    if data.target_shares:
+        in_adaptation, in_test = (_thinned(data, part, seed) for part in (in_adaptation, in_test))
+        counts = Counter(data.target.labels[in_adaptation].tolist())
+        listed = ", ".join(f"{counts[at]:,} {name}" for at, name in _target_classes(data).items())
+        notes.append(f"With seed {seed}, the thinned target_train has these scans: {listed}.")
     return Splits(
         source_train=np.flatnonzero(in_train),
         source_val=np.flatnonzero(in_validation),
@@ -40,6 +47,58 @@ def split(data: TaskData, seed: int, holdout: bool = True) -> Splits:
         fold=fold,
         notes=tuple(notes),
     )
+
+
+def with_shares(data: TaskData, shares: str) -> TaskData:
+    """The task whose splits thin its target to the shares, if every split can hold them."""
+    if (data.target.labels == UNLABELLED).any():
+        raise Da3dError(
+            f"The target {data.target.dataset} has no labels, so it cannot be thinned to {shares}. "
+            "Give it a subfolder for each class, or leave the shares out."
+        )
+    classes = _target_classes(data)
+    wanted = {
+        at for seed in range(len(classes)) for at in class_shares(shares, classes, seed, FOLDS)
+    }
+    for splits in (split(data, seed) for seed in range(FOLDS)):
+        for part in (splits.target_train, splits.target_test):
+            if len(part) and (absent := wanted - set(data.target.labels[part].tolist())):
+                raise Da3dError(
+                    f"{data.name} cannot be thinned to {shares}, since its target has too few "
+                    f"{_plants_of(data, data.target, sorted(absent))} for every split to have "
+                    "one. Add some, or name the shares of the other classes alone."
+                )
+    return replace(
+        data,
+        name=f"{data.name}@{shares}",
+        summary=f"{data.summary.rstrip('.')}, with the target thinned to {shares}.",
+        thinned_from=data.name,
+        target_shares=shares,
+    )
+
+
+def _target_classes(data: TaskData) -> dict[int, str]:
+    return {at: (*data.classes, "unknown")[at] for at in np.unique(data.target.labels).tolist()}
+
+
+def _thinned(data: TaskData, part: np.ndarray, seed: int) -> np.ndarray:
+    """Plant after plant is kept whole, or a rare class would show by its plants' few scans."""
+    if not part.any():
+        return part
+    target, salt = data.target, f"thinning {seed}"
+    shares = class_shares(data.target_shares, _target_classes(data), seed, FOLDS)
+    order = sorted(
+        np.flatnonzero(part),
+        key=lambda at: (_lot(salt, target.plants[at]), _lot(salt, target.names[at])),
+    )
+    kept = np.zeros_like(part)
+    for label, count in scans_kept(Counter(target.labels[part].tolist()), shares).items():
+        kept[[at for at in order if target.labels[at] == label][:count]] = True
+    return kept
+
+
+def _lot(salt: str, name: str) -> bytes:
+    return hashlib.sha256(f"{salt} {name}".encode()).digest()
 
 
 def _validation_plants(data: TaskData, seed: int, notes: list[str]) -> set[str]:
@@ -92,7 +151,7 @@ def _plants_by_class(clouds: CloudSet, salt: str) -> dict[int, list[str]]:
         if labels.get(plant, UNLABELLED) == UNLABELLED:
             labels[plant] = label
     by_class = defaultdict(list)
-    for plant in sorted(labels, key=lambda id: hashlib.sha256(f"{salt} {id}".encode()).digest()):
+    for plant in sorted(labels, key=lambda id: _lot(salt, id)):
         by_class[labels[plant]].append(plant)
     return dict(sorted(by_class.items()))
 

@@ -78,6 +78,8 @@ class Task:
     """To segment, `classes` are organs, and points of other organs count in no loss or score."""
     specimen: str = "plant"
     """What output calls each thing that was scanned, such as "object"."""
+    target_shares: str = ""
+    """Thins the target to these class shares, such as `95:5`, as the name `TASK@95:5` does."""
 
     def __post_init__(self) -> None:
         if self.objective not in ("classification", "segmentation"):
@@ -86,6 +88,11 @@ class Task:
             )
         if self.objective == "segmentation" and (self.setting == "open" or self.label_noise):
             raise Da3dError("A segmentation task can be neither open-set nor given label noise.")
+        if self.objective == "segmentation" and self.target_shares:
+            raise Da3dError(
+                "Only a classification task can be thinned to class shares, and this one segments. "
+                "Leave the shares out."
+            )
         if self.setting not in ("closed", "partial", "open"):
             raise Da3dError(f"A task's setting is closed, partial or open, not {self.setting!r}.")
         if not 0 <= self.label_noise <= 1:
