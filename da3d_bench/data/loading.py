@@ -14,6 +14,8 @@ from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.organs import absent, matched_organs, onto_organs, organs_present
 from da3d_bench.data.own_labels import Labelling
 from da3d_bench.data.reading import UnreadableScansError
+from da3d_bench.data.shares import spelt_shares
+from da3d_bench.data.splits import with_shares
 from da3d_bench.errors import Da3dError, MissingDataError
 from da3d_bench.plugin.dataset import Notify, Progress, Scan, no_progress
 from da3d_bench.plugin.registry import registry
@@ -76,8 +78,11 @@ def load_task(
     Unclear plants, and a scan that is in both domains, are errors. With `warn`, which is for
     looking at data and not for training, they are not.
     """
-    entry = registry().entry("task", task) if isinstance(task, str) else None
+    name, thinned, shares = task.partition("@") if isinstance(task, str) else ("", "", "")
+    entry = registry().entry("task", name) if isinstance(task, str) else None
     spec: Task = entry.load() if entry else task  # type: ignore[assignment]
+    if thinned or spec.target_shares:
+        spec = replace(spec, target_shares=spelt_shares(shares if thinned else spec.target_shares))
     segment = spec.objective == "segmentation"
     labelling = (labelling or Labelling()) if segment else None
     source = DomainDataset(spec.source, spec.classes or None, labelling)
@@ -115,7 +120,7 @@ def load_task(
         _refuse_shared_scans(*sets)
     notes = [*source.notes(), *sets[0].notes, *target.notes(), *sets[1].notes, *class_notes]
     caveats = [spec.caveat, source.caveat(), target.caveat()]
-    return TaskData(
+    data = TaskData(
         # A registered name has no hyphen, so no one's own scans can pass for a benchmark's task.
         name=entry.name if entry else f"{source.name}-to-{target.name}",
         summary=entry.summary if entry else f"{source.name} → {target.name}",
@@ -131,6 +136,7 @@ def load_task(
         objective=spec.objective,
         specimen=spec.specimen,
     )
+    return with_shares(data, spec.target_shares) if spec.target_shares else data
 
 
 def _is_present(dataset: DomainDataset, data_dir: Path) -> bool:
