@@ -21,6 +21,7 @@ _FOLDERS_OF_A_PATH = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^/\\\s'\"]+)+
 def base_record(plan: Plan, data: TaskData, splits: Splits) -> Record:
     method = load_method(plan.method)
     protocol = data.protocol if plan.config.budget == "published" else None
+    metric = data.protocol.metric if data.protocol else OBJECTIVES[data.objective].metric
     return Record(
         id=plan.id,
         status="done",
@@ -45,9 +46,11 @@ def base_record(plan: Plan, data: TaskData, splits: Splits) -> Record:
             development=data.development,
             protocol=protocol.name if protocol else None,
             arguments=data.arguments,
-            metric=data.protocol.metric if data.protocol else OBJECTIVES[data.objective].metric,
+            metric="accuracy" if data.target_shares else metric,
             objective=data.objective,
             specimen=data.specimen,
+            thinned_from=data.thinned_from,
+            target_shares=data.target_shares,
         ),
         reads_target_labels=method.reads_target_labels or bool(plan.labels_seen),
         uses_plant_ids=any(load_method(each.method).uses_plant_ids for each in plan.ancestry),
