@@ -123,6 +123,12 @@ data_options = together(
         type=click.Choice(["closed", "partial", "open"], case_sensitive=False),
         help="Tell methods that the target lacks classes (partial) or has unknown ones (open).",
     ),
+    click.option(
+        "--target-shares",
+        metavar="SHARES",
+        help="Thin a labelled target to these class shares: even, 95:5 (the large class changes "
+        "with the seed) or maize=95,tomato=5. A task's name takes them too, as in simulated@95:5.",
+    ),
     data_dir_option,
 )
 budget_options = together(

@@ -54,6 +54,8 @@ class DataOptions(Struct, frozen=True, kw_only=True):
     """The field or column, counted from 1, of a folder's labels. A file takes the first it has."""
     organs: str | None = None
     """Which values mean which organ, as in `ground=0,stem=1,leaf=2+`."""
+    target_shares: str | None = None
+    """Thin a labelled target to these class shares, such as `95:5`. `task` may end in `@95:5`."""
     data_dir: Place | None = None
 
     @property
@@ -86,31 +88,38 @@ class DataOptions(Struct, frozen=True, kw_only=True):
     def chosen_task(self) -> str | Task | None:
         """The named task, one made of the source and the target, or `None` for the default."""
         if not (self.source or self.target):
+            name = (self.task or "").partition("@")[0]
             if self.segment and not (
-                self.task and registry().load("task", self.task).objective == "segmentation"
+                name and registry().load("task", name).objective == "segmentation"
             ):
                 raise Da3dError(
                     "--segment needs --source and --target, or a task that segments. "
                     "`da3d-bench list` shows the tasks."
                 )
-            if self._changes().keys() - {"segment"}:
+            if self._changes().keys() - {"segment", "target_shares"}:
                 raise Da3dError(
                     "A named task fixes its own preparation. To choose axes, plant ids, labels, "
                     "or soil and outlier removal, give --source and --target."
                 )
-            return self.task
+            return self.task and self._with_shares(self.task)
         if self.task or not (self.source and self.target):
             raise Da3dError("Give either --task, or both --source and --target.")
         domains = self.domain("source", self.source), self.domain("target", self.target)
         objective = "segmentation" if self.labelling else "classification"
-        return Task(*domains, setting=self.setting or "closed", objective=objective)  # type: ignore[arg-type]
+        task = Task(*domains, setting=self.setting or "closed", objective=objective)  # type: ignore[arg-type]
+        return replace(task, target_shares=self.target_shares or "")
 
     def load(self, progress: Progress | None = None, notify: Notify = log_warning) -> TaskData:
         from da3d_bench.data.loading import default_task, load_task
 
+        if self.task and self.task.startswith("@"):
+            # A suite's shares, for the default task or the user's own scans.
+            own = structs.replace(self, task=None, target_shares=self.task[1:])
+            return own.load(progress, notify)
         folder, task = files.data_dir(self.data_dir), self.chosen_task()
         if task is None:
-            task, notice = default_task(folder)
+            name, notice = default_task(folder)
+            task = self._with_shares(name)
             if notice:
                 notify(notice)
         data = load_task(task, folder, progress or no_progress, labelling=self.labelling)
@@ -121,6 +130,11 @@ class DataOptions(Struct, frozen=True, kw_only=True):
             if not self.given_up(side) and (notice := up_notice(clouds, up, f"--{side}-up")):
                 notify(f"{clouds.dataset}: {notice}")
         return replace(data, arguments=self._arguments())
+
+    def _with_shares(self, task: str) -> str:
+        if self.target_shares and "@" in task:
+            raise Da3dError(f"{task} names its class shares already. Leave out --target-shares.")
+        return f"{task}@{self.target_shares}" if self.target_shares else task
 
     def _on(self, side: str, step: str) -> bool | None:
         if (given := getattr(self, step)) is None or isinstance(given, bool):

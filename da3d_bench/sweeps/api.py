@@ -28,7 +28,7 @@ from da3d_bench.sweeps.jobs import (
 )
 from da3d_bench.sweeps.resources import ResourceChooser, note_other_conditions
 from da3d_bench.sweeps.result import Sweep
-from da3d_bench.sweeps.suite import Block, overridden, read_suite
+from da3d_bench.sweeps.suite import Block, overridden, read_suite, with_thinned_tasks
 from da3d_bench.training.execute import lock_folder
 
 Names = str | Sequence[str]
@@ -93,6 +93,8 @@ def sweep(
     if (data_options.source or data_options.target) and not tasks:
         blocks = [structs.replace(block, tasks=[]) for block in blocks]
     blocks = overridden(blocks, {k: v for k, v in given.items() if v not in (None, [])})
+    if not data_options.target_shares:
+        blocks = list(map(with_thinned_tasks, blocks))
     groups = expand(blocks, options or {}, notify)
 
     if not dry_run:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from da3d_bench.data.shares import spelt_shares
 from da3d_bench.errors import Da3dError, unknown_name
 
 SUITE_FORMAT = 1
@@ -20,6 +21,8 @@ class Block(Struct, frozen=True, kw_only=True):
     """Every combination of its lists. An empty list means the default task, or every plugin."""
 
     tasks: list[str] = []
+    shares: list[str] = []
+    """Each task runs once for each of these class shares of its target."""
     backbones: list[str] = []
     methods: list[str] = []
     seeds: int | list[int] = 3
@@ -56,16 +59,27 @@ def read_suite(given: str | Path) -> list[Block]:
 
 def make_block(table: Mapping[str, Any]) -> Block:
     fields = {
-        key: [value] if key in AXES and isinstance(value, str) else value
+        key: [value] if key in (*AXES, "shares") and isinstance(value, str) else value
         for key, value in table.items()
     }
-    for key in (*AXES, "seeds"):
+    for key in (*AXES, "shares", "seeds"):
         if fields.get(key) == []:
             raise Da3dError(f"`{key}` is empty. Name at least one, or leave it out.")
     try:
-        return msgspec.convert(fields, Block, strict=False)
+        block = msgspec.convert(fields, Block, strict=False)
     except msgspec.ValidationError as error:
         raise Da3dError(f"{str(error).replace('`$.', '`')}. Correct that value.") from error
+    return structs.replace(block, shares=list(map(spelt_shares, block.shares)))
+
+
+def with_thinned_tasks(block: Block) -> Block:
+    """The block with a task for each of its shares. A task that names its own keeps them."""
+    tasks = [
+        task if "@" in task else f"{task}@{shares}"
+        for task in block.tasks or [""]
+        for shares in block.shares
+    ]
+    return structs.replace(block, tasks=list(dict.fromkeys(tasks)) or block.tasks)
 
 
 def overridden(blocks: Sequence[Block], given: Mapping[str, Any]) -> list[Block]:
