@@ -61,7 +61,7 @@ function goTo(chosen) {
 function showAddressed() {
   const addressed = pages.findIndex((page) => `#${encodeURIComponent(page.anchor)}` === location.hash);
   const sizes = board.rankings.map((ranking) => ranking.rows.length + (ranking.development ? 0 : 1e6));
-  if (pages.length) show(addressed >= 0 ? addressed : sizes.indexOf(Math.max(...sizes)));
+  if (pages.length) show(addressed >= 0 ? addressed : Math.max(0, sizes.indexOf(Math.max(...sizes))));
 }
 
 byId("theme").onclick = () => {

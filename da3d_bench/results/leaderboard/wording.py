@@ -170,7 +170,8 @@ def findings(ranking: Ranking) -> list[str]:
     if not ranked:
         return [
             "Nothing is ranked yet: each seed tests a third of the "
-            f"{ranking.sample.task_info.specimen}s, so run seeds 0, 1 and 2, as sweep --seeds 3 does."
+            f"{ranking.sample.task_info.specimen}s, so run seeds 0, 1 and 2, "
+            "as sweep --seeds 3 does."
         ]
     several_backbones = len({row.group.backbone for row in rows}) > 1
 
