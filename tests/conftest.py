@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,10 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from da3d_bench.cli.main import main
+from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.registry import registry
+from da3d_bench.plugin.weights_folder import weights_folder
+from da3d_plugins.backbones.dinov2 import Dinov2
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -23,6 +27,9 @@ def isolated_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DA3D_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("DA3D_DATA", str(tmp_path_factory.mktemp("no_data")))
+        # The real model is the one thing that tests download.
+        with suppress(Da3dError, ImportError):
+            weights_folder(Dinov2.weights, Dinov2.revision)
         patch.setenv("DA3D_OFFLINE", "1")
         yield
 

@@ -52,7 +52,7 @@ def fit(
     setting = setting_of(card, schedule.recipe, schedule.steps, batch_size, len(pool))
     device = choose_device(schedule.device)
     with repeatable(schedule.seed, device):
-        trainer = Trainer(make_method(setting), source, target, schedule.seed, device)
+        trainer = Trainer(make_method(setting), source, target, schedule.seed, device, progress)
         for _ in trainer.train(progress=progress):
             pass
     return trainer.method

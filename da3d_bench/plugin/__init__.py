@@ -7,9 +7,10 @@ from da3d_bench.plugin.hooks import Register, hookimpl
 
 if TYPE_CHECKING:
     from da3d_bench.plugin.backbone import Backbone, Network
-    from da3d_bench.plugin.batch import Batch, Outputs, Setting, TargetPool
+    from da3d_bench.plugin.batch import Batch, Outputs, Setting, SourcePool, TargetPool
     from da3d_bench.plugin.combined import Combined
     from da3d_bench.plugin.dataset import Dataset, LabelledPoints, Scan
+    from da3d_bench.plugin.encoder import Encoder
     from da3d_bench.plugin.logger import Logger
     from da3d_bench.plugin.method import Method, View, descend
     from da3d_bench.plugin.options import Choice, LogUniform, Uniform, option
@@ -23,6 +24,7 @@ __all__ = [
     "Combined",
     "Dataset",
     "Domain",
+    "Encoder",
     "LabelledPoints",
     "LogUniform",
     "Logger",
@@ -36,6 +38,7 @@ __all__ = [
     "Scan",
     "Selector",
     "Setting",
+    "SourcePool",
     "TargetPool",
     "Task",
     "Uniform",
@@ -47,9 +50,10 @@ __all__ = [
 
 _NAMES_BY_MODULE = {
     "backbone": ("Backbone", "Network"),
-    "batch": ("Batch", "Outputs", "Setting", "TargetPool"),
+    "batch": ("Batch", "Outputs", "Setting", "SourcePool", "TargetPool"),
     "combined": ("Combined",),
     "dataset": ("Dataset", "LabelledPoints", "Scan"),
+    "encoder": ("Encoder",),
     "logger": ("Logger",),
     "method": ("Method", "View", "descend"),
     "options": ("Choice", "LogUniform", "Uniform", "option"),

@@ -1,5 +1,6 @@
 """What a method is given. Nothing here can hold a target label."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -26,6 +27,8 @@ class Setting:
     objective: Objective = CLASSIFICATION
     source_size: int = 0
     """The number of labelled source scans."""
+    encoded: bool = False
+    """The backbone is an `Encoder`, so embeddings (B, views, width) stand in for all clouds."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,13 @@ class Batch:
     """A scalar that goes from 0 to 1 over the run."""
     source_indices: Tensor = field(default_factory=lambda: torch.empty(0).long(), kw_only=True)
     """Each source cloud's stable position, from 0 to `Setting.source_size`."""
+    source_copies: Mapping[str, Tensor] = field(default_factory=dict, kw_only=True)
+    target_copies: Mapping[str, Tensor] = field(default_factory=dict, kw_only=True)
+    """With an encoder, the embeddings of the same scans after each of `Method.copies`."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The fields that hold one tensor each."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
     @property
     def ramp(self) -> Tensor:
@@ -80,14 +90,28 @@ class Outputs:
         return self.logits[self.source_size :]
 
 
-class TargetPool(Protocol):
+class ScanPool(Protocol):
+    """All the training scans of one domain."""
+
+    def clouds(self, points: int | None = None) -> Tensor:
+        """Evaluation's fixed draw of every scan, (n, N, 3), or one of another number of points."""
+
+    def copy(self, name: str) -> Tensor:
+        """With an encoder, every scan's embedding after this one of `Method.copies`."""
+
+    def predict(self, network: nn.Module, clouds: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The rows of features and logits of every scan, or of `clouds`, in evaluation mode."""
+
+
+class TargetPool(ScanPool, Protocol):
     """The whole unlabelled target, in a shuffled order that is fixed for the run."""
 
     plants: Tensor | None
     """A number for each scan's plant, if the method declares `uses_plant_ids`."""
 
-    def clouds(self, points: int | None = None) -> Tensor:
-        """Evaluation's fixed draw of every scan, (n, N, 3), or one of another number of points."""
 
-    def predict(self, network: nn.Module, clouds: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The rows of features and logits of every scan, or of `clouds`, in evaluation mode."""
+class SourcePool(ScanPool, Protocol):
+    """The whole labelled source, in the order of `Batch.source_indices`."""
+
+    def labels(self, points: int | None = None) -> Tensor:
+        """(n,), or in segmentation (n, N) for `clouds(points)`, with −1 where none counts."""

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.backbone import Backbone, Network
-from da3d_bench.plugin.batch import Batch, Outputs, TargetPool
-from da3d_bench.plugin.method import Losses, Method, View
+from da3d_bench.plugin.batch import Batch, Outputs, SourcePool, TargetPool
+from da3d_bench.plugin.method import Edit, Losses, Method, View
 from da3d_bench.plugin.options import Option
 from da3d_bench.plugin.registry import registry
 
@@ -59,6 +59,12 @@ class Combined(Method):
         reasons = (part.skip_reason(backbone, kind) for part in cls.parts.values())
         return next(filter(None, reasons), None)
 
+    @classmethod
+    def needs_points(cls) -> bool:
+        own = any(_overrides(cls, hook, Combined) for hook in ("transform", "views"))
+        parts = any(part.needs_points() for part in cls.parts.values())
+        return parts or (own and not _overrides(cls, "copies", Combined))
+
     def build(self) -> None:
         # A part that copies the network, as a teacher does, must find its layers final.
         in_order = sorted(self.parts.items(), key=lambda named: not named[1].alters_network)
@@ -99,12 +105,24 @@ class Combined(Method):
     def views(self, batch: Batch) -> dict[str, View]:
         return self._merged(member.views(batch) for member in self._members)
 
+    def copies(self) -> dict[str, Edit]:
+        named = [pair for member in self._members for pair in member.copies().items()]
+        if len(copies := dict(named)) < len(named):
+            raise Da3dError(
+                f"{' and '.join(self.parts)} give two of their `copies` one name. Rename one."
+            )
+        return copies
+
     def after_step(self, batch: Batch) -> None:
         for member in self._members:
             member.after_step(batch)
 
     def reported_network(self) -> Network:
         return self._owner_of("reported_network").reported_network()
+
+    def study(self, source: SourcePool) -> None:
+        for member in self._members:
+            member.study(source)
 
     def refresh(self, target: TargetPool, progress: float) -> None:
         for member in self._members:

@@ -13,10 +13,12 @@ from torch.optim import Optimizer
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.backbone import Backbone, Network
-from da3d_bench.plugin.batch import Batch, Outputs, Setting, TargetPool
+from da3d_bench.plugin.batch import Batch, Outputs, Setting, SourcePool, TargetPool
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.options import Configurable
 
 Losses = dict[str, Tensor]
+Edit = Callable[[Tensor], Tensor]
 
 SAMPLED_POINTS = 16
 
@@ -62,7 +64,7 @@ class Method(nn.Module, Configurable):
     def __init__(self, network: Network, setting: Setting, **options: object) -> None:
         super().__init__()
         self.network = network
-        self.setting = setting
+        self.setting = replace(setting, encoded=isinstance(network.backbone, Encoder))
         self.configure(options)
         # A method's own modules leave the random stream alone, so that ablations stay paired.
         with torch.random.fork_rng([]):
@@ -72,6 +74,12 @@ class Method(nn.Module, Configurable):
     def skip_reason(cls, backbone: type[Backbone], kind: str) -> str | None:
         """Why this cannot work with the backbone, or on this kind of task, if it cannot."""
         return None
+
+    @classmethod
+    def needs_points(cls) -> bool:
+        """Whether it edits points at each step, which an encoder is too slow to follow."""
+        edits = cls.transform is not Method.transform or cls.views is not Method.views
+        return edits and cls.copies is Method.copies
 
     def build(self) -> None:
         """Create any extra modules. `network`, `setting` and the options are already set."""
@@ -91,6 +99,13 @@ class Method(nn.Module, Configurable):
     def transform(self, batch: Batch) -> Batch:
         """Change the clouds before the network sees them. Leave the given tensors as they are."""
         return batch
+
+    def copies(self) -> dict[str, Edit]:
+        """With an encoder: edits, by name, from one whole cloud (1, N, 3) to another (1, M, 3).
+
+        Each is made once for each scan, on the CPU, with a seed from the scan and the name.
+        """
+        return {}
 
     def rows(self, clouds: Tensor) -> int:
         """How many rows of `Outputs` these clouds give."""
@@ -154,6 +169,9 @@ class Method(nn.Module, Configurable):
     def reported_network(self) -> Network:
         """The network that is scored and saved. It may be a teacher with the same layers."""
         return self.network
+
+    def study(self, source: SourcePool) -> None:
+        """Look at the whole labelled source, once, before the first step and `refresh`."""
 
     def refresh(self, target: TargetPool, progress: float) -> None:
         """Look at the whole unlabelled target, as a stage begins."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from da3d_bench.plugin.backbone import Backbone, Network, PointRows
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.recipe import Recipe
 
 IGNORED = -1
@@ -66,6 +67,8 @@ class Segmentation(Objective):
     }
 
     def skip_reason(self, backbone: type[Backbone]) -> str | None:
+        if issubclass(backbone, Encoder):
+            return "a frozen encoder describes whole scans, so it cannot segment"
         hooks = ("decode", "forward_points")
         if any(getattr(backbone, hook) is not getattr(Backbone, hook) for hook in hooks):
             return None

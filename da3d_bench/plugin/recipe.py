@@ -32,7 +32,9 @@ class Recipe(Configurable):
         self.configure(options)
 
     def augment(self, clouds: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """A random view of each of the clouds (B, N, 3)."""
+        """A random view of each of the clouds (B, N, 3). Embeddings stay as they are."""
+        if clouds.shape[-1] != 3:
+            return clouds
         device = clouds.device
         turn, size = torch.rand(2, len(clouds), 1, generator=generator, device=device)
         angle = turn * (2 * math.pi * self.rotate)

@@ -14,10 +14,13 @@ from da3d_bench.data.options import DataOptions
 from da3d_bench.errors import Da3dError, MissingDataError, UnsupportedError
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.encoder import Encoder
+from da3d_bench.plugin.registry import registry
 from da3d_bench.results.load import collector_paused
 from da3d_bench.results.record import Record
 from da3d_bench.results.skips import Skip
 from da3d_bench.sweeps.expansion import Combination
+from da3d_bench.training.embeddings import Embeddings
 from da3d_bench.training.execute import finished_record, stored_record
 from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import Plan, plan_run, reseeded
@@ -104,6 +107,16 @@ def plan_jobs(
     jobs: dict[str, Job] = {}
     skipped: dict[str, Skip] = {}
 
+    lacking: dict[str, str] = {}
+
+    def check_backbone(plan: Plan, data: TaskData) -> None:
+        if (key := repr([plan.task, plan.backbone, plan.config.backbone])) not in lacking:
+            lacking[key] = _what_is_lacking(plan, data)
+        if lacking[key]:
+            raise UnsupportedError(
+                f"{plan.method} cannot run with {plan.backbone} on {data.name}", lacking[key]
+            )
+
     def add(plan: Plan, data: TaskData) -> Job:
         if job := jobs.get(plan.id):
             job.plan = job.plan if job.plan.variant else plan
@@ -123,6 +136,7 @@ def plan_jobs(
             )
             try:
                 plan = plan_run(request, data)
+                check_backbone(plan, data)
             except UnsupportedError as error:
                 reason = error.reason
                 skipped[str(error)] = Skip(data.name, request.backbone, request.method, reason)
@@ -186,6 +200,18 @@ def settle(job: Job, record: Record) -> None:
     """A label is no part of a run's identity, so a reused run takes this sweep's."""
     job.record = structs.replace(record, variant=job.plan.variant)
     job.state = record.status
+
+
+def _what_is_lacking(plan: Plan, data: TaskData) -> str:
+    """Why an encoder cannot embed the task's scans, if it cannot."""
+    backbone = registry().load("backbone", plan.backbone)
+    if issubclass(backbone, Encoder):
+        try:
+            encoder = backbone(**plan.config.backbone)
+            Embeddings(encoder).check_obtainable([*data.source, *data.target])
+        except Da3dError as error:
+            return str(error).rstrip(".")
+    return ""
 
 
 def _label(variant: str, overrides: Mapping[str, object]) -> str:

@@ -1,7 +1,7 @@
 """Training batches. Each is a function of the seed and the step alone, whatever the method."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import repeat
 from typing import cast
@@ -11,9 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from da3d_bench.data.clouds import PREPARED_POINTS, UNLABELLED, CloudSet, evaluation_draw
+from da3d_bench.errors import Da3dError
 from da3d_bench.model.inference import infer
 from da3d_bench.plugin.backbone import Network
 from da3d_bench.plugin.batch import Batch, Setting
+from da3d_bench.plugin.method import Edit
+from da3d_bench.training.embeddings import Embeddings
 
 # Batches are drawn for many steps at once, so that drawing costs a step almost nothing.
 STEPS_PER_DRAW = 16
@@ -32,6 +35,9 @@ class Pool:
     plants: np.ndarray | None = None
     point_labels: np.ndarray | None = None
     """One for each of `points`. Where there are any, these are the labels that are learnt."""
+    embeddings: Tensor | None = None
+    """An encoder's, of each cloud. Where there are any, they are drawn in place of the points."""
+    copies: Mapping[str, Tensor] = field(default_factory=dict)
 
     @classmethod
     def labelled(cls, clouds: CloudSet, indices: np.ndarray, labels: np.ndarray) -> "Pool":
@@ -51,6 +57,20 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    def by_cloud(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Each cloud's part of `points`, or of `point_labels`."""
+        return [rows[at : at + size] for at, size in zip(self.starts, self.sizes, strict=True)]
+
+    def embedded(
+        self, embeddings: Embeddings, edits: Mapping[str, Edit], device: torch.device
+    ) -> "Pool":
+        clouds = self.by_cloud(self.points)
+        plain = embeddings.of(clouds).to(device)
+        copies = {
+            name: embeddings.of_copies(clouds, name, edits[name]).to(device) for name in edits
+        }
+        return replace(self, embeddings=plain, copies=copies)
 
     def draw(
         self, setting: Setting, seed: tuple[int, int], device: torch.device, start: int = 0
@@ -75,10 +95,13 @@ class Pool:
                 seeds = random.integers(2**62, size=count)
             order, first, strides = plan[:, within]
             labels, starts, sizes = facts[:, order]
-            # Prepared points are shuffled, and a stride coprime to their number visits each once.
-            rows = starts[:, None] + (first[:, None] + strides[:, None] * walk) % sizes[:, None]
-            plain = points.index_select(0, rows.flatten()).view(*rows.shape, 3)
-            labels = labels if organs is None else organs[rows.flatten()].long()
+            if self.embeddings is None:
+                # Prepared points are shuffled, and a stride coprime to their number visits each.
+                rows = starts[:, None] + (first[:, None] + strides[:, None] * walk) % sizes[:, None]
+                plain = points.index_select(0, rows.flatten()).view(*rows.shape, 3)
+                labels = labels if organs is None else organs[rows.flatten()].long()
+            else:
+                plain = self.embeddings.index_select(0, order)
             augmented = setting.recipe.augment(plain, generator.manual_seed(int(seeds[within])))
             parts = (part.chunk(STEPS_PER_DRAW) for part in (augmented, plain, labels, order))
             yield from list(zip(*parts, strict=True))[skipped if draw == first_draw else 0 :]
@@ -103,7 +126,8 @@ def batches(
     start: int = 0,
 ) -> Iterator[Batch]:
     """The batch of each step from `start` on."""
-    no_clouds = torch.empty(0, setting.points, 3, device=device)
+    embedded = [p.embeddings for p in (source, target) if p and p.embeddings is not None]
+    no_clouds = embedded[0][:0] if embedded else torch.empty(0, setting.points, 3, device=device)
     no_numbers = torch.empty(0, dtype=torch.long, device=device)
     nothing = repeat((no_clouds, no_clouds, no_numbers, no_numbers))
     sources = nothing if source is None else source.draw(setting, (seed, 0), device, start)
@@ -116,27 +140,45 @@ def batches(
         clouds, _, labels, positions = next(sources)
         augmented, plain, _, indices = next(targets)
         yield Batch(
-            clouds, labels, augmented, plain, indices, next(progress), source_indices=positions
+            *(clouds, labels, augmented, plain, indices, next(progress)),
+            source_indices=positions,
+            source_copies=_copies(source, positions),
+            target_copies=_copies(target, indices),
         )
 
 
-class UnlabelledTarget:
-    """The `TargetPool` that methods are given."""
+class WholePool:
+    """The `SourcePool` or `TargetPool` that methods are given."""
 
     def __init__(self, pool: Pool, points: int, device: torch.device, with_plants: bool) -> None:
         self.plants = torch.as_tensor(pool.plants, device=device) if with_plants else None
         self._pool, self._points, self._device = pool, points, device
 
     def clouds(self, points: int | None = None) -> Tensor:
-        pool = self._pool
-        drawn = [
-            evaluation_draw(pool.points[start : start + size], points or self._points)
-            for start, size in zip(pool.starts, pool.sizes, strict=True)
-        ]
-        return torch.as_tensor(np.stack(drawn), device=self._device)
+        if self._pool.embeddings is not None:
+            return self._pool.embeddings.clone()
+        return self._drawn(self._pool.points, points)
+
+    def labels(self, points: int | None = None) -> Tensor:
+        if self._pool.labels is None:
+            raise Da3dError("A method is never given the target's labels.")
+        if self._pool.point_labels is None:
+            return torch.tensor(self._pool.labels, device=self._device).long()
+        return self._drawn(self._pool.point_labels, points).long()
+
+    def copy(self, name: str) -> Tensor:
+        return self._pool.copies[name].clone()
 
     def predict(self, network: nn.Module, clouds: Tensor | None = None) -> tuple[Tensor, Tensor]:
         return infer(cast(Network, network), self.clouds() if clouds is None else clouds)
+
+    def _drawn(self, rows: np.ndarray, points: int | None) -> Tensor:
+        drawn = [evaluation_draw(own, points or self._points) for own in self._pool.by_cloud(rows)]
+        return torch.as_tensor(np.stack(drawn), device=self._device)
+
+
+def _copies(pool: Pool | None, positions: Tensor) -> dict[str, Tensor]:
+    return {name: rows[positions] for name, rows in pool.copies.items()} if pool else {}
 
 
 def _shuffled_passes(members: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

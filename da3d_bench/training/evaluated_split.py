@@ -13,6 +13,7 @@ from da3d_bench.plugin.backbone import Network
 from da3d_bench.results.outputs import SplitOutputs
 from da3d_bench.results.record import Config, Scores
 from da3d_bench.results.scores import score
+from da3d_bench.training.embeddings import Embeddings
 
 MISTAKES_KEPT = 8
 CLOUDS_PER_DRAW = 1024
@@ -58,11 +59,21 @@ class EvaluatedSplit:
         self._classes = len(data.classes)
         self._open_set = data.setting == "open"
         self._points = config.points
+        self._embeddings: torch.Tensor | None = None
+
+    def embed(self, embeddings: Embeddings) -> None:
+        """From now on, the network is given these embeddings of the scans."""
+        self._embeddings = embeddings.of([self.clouds[index] for index in self.indices])
 
     def answer(self, network: Network, positions: np.ndarray, every_point: bool = False) -> Answers:
         """A checkpoint sees one draw of each scan, and the final score `every_point`."""
-        parts = [self._answer(network, part, every_point) for part in self._parts(positions)]
-        features, logits = map(np.concatenate, zip(*parts, strict=True))
+        if self._embeddings is None:
+            parts = [self._answer(network, part, every_point) for part in self._parts(positions)]
+            features, logits = map(np.concatenate, zip(*parts, strict=True))
+        else:
+            features, logits = (
+                r.cpu().numpy() for r in infer(network, self._embeddings[positions])
+            )
         if not np.isfinite(logits).all():
             raise DivergedError(
                 "The network's outputs turned NaN or infinite. "

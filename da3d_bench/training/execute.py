@@ -81,7 +81,7 @@ def execute(
                 parent, data, out, device=device, reuse=True, with_model=True, progress=progress
             )
         stack.enter_context(repeatable(plan.seed, chosen))
-        experiment = Experiment(plan, data, out, chosen)
+        experiment = Experiment(plan, data, out, chosen, progress)
         opened = [registry().load("logger", name)(run_dir) for name in loggers]
         for logger in opened:
             stack.callback(logger.close)

@@ -27,13 +27,15 @@ from da3d_bench.plugin.backbone import create_backbone
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.logger import Logger
 from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.results.outputs import write_outputs
-from da3d_bench.results.record import Checkpoint, Record, Timing
+from da3d_bench.results.record import Checkpoint, Pretrained, Record, Timing
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import describe_environment
+from da3d_bench.training.embeddings import Embeddings
 from da3d_bench.training.evaluated_split import FinalAnswers
 from da3d_bench.training.evaluation import Evaluation
 from da3d_bench.training.loop import Trainer, evenly_spaced
@@ -49,7 +51,12 @@ PREDICTIONS_FILE = "predictions.csv"
 
 
 def build_trainer(
-    plan: Plan, data: TaskData, splits: Splits, device: torch.device, parent_dir: Path | None
+    plan: Plan,
+    data: TaskData,
+    splits: Splits,
+    device: torch.device,
+    parent_dir: Path | None,
+    progress: Progress | None = None,
 ) -> Trainer:
     """The backbone is made first, so that for one seed every method starts from the same one."""
     config, method = plan.config, load_method(plan.method)
@@ -67,6 +74,9 @@ def build_trainer(
     else:
         labelled = Pool.labelled(data.source, splits.source_train, splits.source_train_labels)
     target = Pool.unlabelled(data.target, splits.target_train, plan.seed)
+    if isinstance(encoder := network.backbone, Encoder) and not (parent_dir or plan.init):
+        embeddings = Embeddings(encoder, device, progress)
+        encoder.standardise(embeddings.of(labelled.by_cloud(labelled.points)))
     setting = Setting(
         classes=len(data.classes),
         kind=data.setting,
@@ -78,18 +88,32 @@ def build_trainer(
         objective=objective,
         source_size=len(labelled),
     )
-    return Trainer(method(network, setting, **config.method), labelled, target, plan.seed, device)
+    built = method(network, setting, **config.method)
+    return Trainer(built, labelled, target, plan.seed, device, progress)
 
 
 class Experiment:
-    def __init__(self, plan: Plan, data: TaskData, out: Path, device: torch.device) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        data: TaskData,
+        out: Path,
+        device: torch.device,
+        progress: Progress | None = None,
+    ) -> None:
         self.plan, self.data, self._out = plan, data, out
         self.run_dir = plan.run_dir(out)
         self.splits = split(data, plan.seed, plan.config.holdout)
-        self.evaluation = Evaluation(data, self.splits, plan.config)
         parent_dir = plan.parent.run_dir(out) if plan.parent else None
-        self.trainer = build_trainer(plan, data, self.splits, device, parent_dir)
+        self.trainer = build_trainer(plan, data, self.splits, device, parent_dir, progress)
         self.network = self.trainer.method.reported_network()
+        self.evaluation = Evaluation(data, self.splits, plan.config)
+        self._pretrained = None
+        if isinstance(encoder := self.network.backbone, Encoder):
+            name = encoder.weights or plan.backbone
+            self._pretrained = Pretrained(name, encoder.revision, encoder.size.parameters)
+            for part in self.evaluation.splits.values():
+                part.embed(Embeddings(encoder, device, progress))
         self.history = restore_state(self.run_dir, self.trainer) or History()
         self._started = perf_counter()
 
@@ -146,6 +170,7 @@ class Experiment:
         return structs.replace(
             record,
             notes=record.notes + notes,
+            pretrained=self._pretrained,
             metrics=metrics,
             reported_step=self.history.best.step or self.trainer.steps_done,
             references=references,

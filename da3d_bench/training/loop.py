@@ -8,8 +8,10 @@ import torch
 
 from da3d_bench.ops.memory import keep_freed_memory
 from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.method import Method, explaining_rows
-from da3d_bench.training.batches import Pool, UnlabelledTarget, batches
+from da3d_bench.training.batches import Pool, WholePool, batches
+from da3d_bench.training.embeddings import Embeddings
 from da3d_bench.training.stepper import make_stepper
 
 SECONDS_BETWEEN_REPORTS = 0.25
@@ -30,6 +32,7 @@ class Trainer:
         target: Pool | None,
         seed: int,
         device: torch.device,
+        progress: Progress | None = None,
     ) -> None:
         keep_freed_memory()
         self.method = method.train().to(device)
@@ -41,11 +44,15 @@ class Trainer:
         setting = method.setting
         source = source if method.uses_source else None
         target = target if method.uses_target else None
+        if isinstance(encoder := method.network.backbone, Encoder):
+            embeddings, edits = Embeddings(encoder, device, progress), method.copies()
+            source, target = (p and p.embedded(embeddings, edits, device) for p in (source, target))
         self._batches = partial(batches, source, target, setting, seed, device)
         self._stages = method.refresh_steps()
+        self._source = source and WholePool(source, setting.points, device, with_plants=False)
         self._target = None
         if target is not None and self._stages:
-            self._target = UnlabelledTarget(target, setting.points, device, method.uses_plant_ids)
+            self._target = WholePool(target, setting.points, device, method.uses_plant_ids)
 
     def train(
         self, pauses: Collection[int] = (), progress: Progress | None = None
@@ -55,6 +62,8 @@ class Trainer:
         reported = perf_counter()
         for step, batch in enumerate(self._batches(self.steps_done), self.steps_done):
             started = perf_counter()
+            if self._source and not step:
+                self.method.study(self._source)
             if self._target is not None and step in self._stages:
                 with explaining_rows(self.method):
                     self.method.refresh(self._target, step / steps)

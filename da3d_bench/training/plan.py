@@ -16,6 +16,7 @@ from da3d_bench.model.weights import model_path, read_tensors, stored_lineage
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.backbone import Backbone
 from da3d_bench.plugin.combined import load_method
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.objective import CLASSIFICATION, OBJECTIVES, Budget, Objective
 from da3d_bench.plugin.registry import registry
@@ -137,9 +138,12 @@ def plan_run(request: Request, data: TaskData) -> Plan:
     selector = request.selector or (data.protocol.selector if data.protocol else "last")
     if options["training"]["patience"] and selector == "last":
         raise Da3dError("patience needs a score to watch. Add --selector source_val.")
+    sizes = {k: getattr(request, k) or usual for k, usual in budget._asdict().items()}
+    if issubclass(backbone, Encoder):
+        sizes["points"] = backbone.points
     config = Config(
         budget=budget_name,
-        **{k: getattr(request, k) or usual for k, usual in budget._asdict().items()},
+        **sizes,
         training=options["training"],
         method=options["method"],
         backbone=options["backbone"],
@@ -191,6 +195,8 @@ def skip_reason(
     """Why the method cannot work with the backbone under these options, if it cannot."""
     if objective.name not in method.objectives:
         return method.limitation or f"it is not made for {objective.name}"
+    if issubclass(backbone, Encoder) and method.needs_points() and not objective.per_point:
+        return "it edits points at every step, while a frozen encoder embeds each scan once"
     if options != backbone.resolve_options({}):
         # A method judges the backbone as it will be built, so these options become its defaults.
         backbone = type(backbone.__name__, (backbone,), dict(options))

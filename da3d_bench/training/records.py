@@ -10,7 +10,9 @@ from msgspec import structs
 from da3d_bench.data.clouds import CloudSet, Splits, TaskData
 from da3d_bench.data.splits import split
 from da3d_bench.plugin.combined import load_method
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.objective import OBJECTIVES
+from da3d_bench.plugin.registry import registry
 from da3d_bench.results.record import Provenance, Record, TaskInfo
 from da3d_bench.training.plan import Plan
 from da3d_bench.wording import counted
@@ -89,6 +91,8 @@ def _plan_notes(plan: Plan, data: TaskData) -> Iterator[str]:
         yield plan.departure
     if plan.labels_seen:
         yield f"{plan.labels_seen}, so this run is a reference, and is never ranked."
+    if issubclass(registry().load("backbone", plan.backbone), Encoder):
+        return
     for side, clouds in (("source", data.source), ("target", data.target)):
         sizes = np.diff(clouds.offsets)
         if short := int((sizes < plan.config.points).sum()):

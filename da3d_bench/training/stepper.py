@@ -92,12 +92,12 @@ class GraphedStepper(Stepper):
             torch.cuda.current_stream().wait_stream(self._stream)
             return
         if self._graph is None:
-            inputs = Batch(**{name: tensor.clone() for name, tensor in vars(batch).items()})
+            inputs = Batch(**{name: tensor.clone() for name, tensor in batch.tensors().items()})
             self._graph = (torch.cuda.CUDAGraph(), inputs)
             with torch.cuda.graph(self._graph[0], stream=self._stream):
                 super()._update(inputs)
         graph, inputs = self._graph
-        for held, given in zip(vars(inputs).values(), vars(batch).values(), strict=True):
+        for held, given in zip(inputs.tensors().values(), batch.tensors().values(), strict=True):
             held.copy_(given)
         graph.replay()
 
@@ -105,4 +105,5 @@ class GraphedStepper(Stepper):
 def make_stepper(method: Method, device: torch.device) -> Stepper:
     # A subclass may add what a graph cannot hold, so the promise is not inherited.
     promised = (vars(type(part)).get("capturable") for part in (method, method.network.encoder))
-    return GraphedStepper(method) if device.type == "cuda" and all(promised) else Stepper(method)
+    graphed = device.type == "cuda" and all(promised) and not method.setting.encoded
+    return GraphedStepper(method) if graphed else Stepper(method)

@@ -62,7 +62,7 @@ def test_a_batch_does_not_depend_on_those_drawn_before(start, monkeypatch):
     assert [batch.progress for batch in whole] == list(torch.arange(70) / 70)
     assert not torch.equal(whole[37].target_plain, whole[5].target_plain)
     for batch, resumed in zip(whole[start:], run_batches(70, 4, start), strict=True):
-        assert all(map(torch.equal, vars(batch).values(), vars(resumed).values()))
+        assert all(map(torch.equal, batch.tensors().values(), resumed.tensors().values()))
 
 
 @pytest.mark.parametrize(

@@ -131,9 +131,9 @@ class Trial:
         return self._checked("losses", self._losses(batch, outputs))
 
     def _watched_step(self, batch: Batch, optimizers: list[Optimizer]) -> Losses:
-        before = {name: tensor.clone() for name, tensor in vars(batch).items()}
+        before = {name: tensor.clone() for name, tensor in batch.tensors().items()}
         terms = self._checked("step", self._step(batch, optimizers))
-        if changed := differing(before, vars(batch)):
+        if changed := differing(before, batch.tensors()):
             advice = (
                 "Work on a copy, and return `dataclasses.replace(batch, ...)` from `transform`."
             )

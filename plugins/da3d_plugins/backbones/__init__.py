@@ -17,6 +17,11 @@ def register_backbones(register: Register) -> None:
         ("dgcnn", "Edge convolutions on each layer's nearest neighbours", "DGCNN"),
         ("pointmlp", "Residual layers on normalised neighbourhoods (PointMLP-elite)", "PointMLP"),
         ("point_transformer", "Vector attention among nearest neighbours", "PointTransformer"),
+        (
+            "dinov2",
+            "Depth images through a frozen, pretrained DINOv2, under a small neck",
+            "Dinov2",
+        ),
     ]:
         register(name, summary, f"{__name__}.{name}:{class_name}")
 

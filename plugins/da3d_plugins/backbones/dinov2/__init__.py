@@ -1,0 +1,82 @@
+"""A frozen DINOv2 on depth images of a scan."""
+
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from da3d_bench.errors import Da3dError
+from da3d_bench.plugin import Encoder
+from da3d_plugins.backbones.dinov2.drawing import depth_images
+
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+BLACK_PATCHES_KEPT = 4
+
+
+class Dinov2(Encoder):
+    """Draws four depth images of a scan, and describes each with a frozen DINOv2.
+
+    An image's embedding is its class token beside its mean patch token, at unit length. The two
+    side views are averaged. Unlike the paper, four of an image's black patches stand for them all,
+    which saves over half of the work on a plant.
+    """
+
+    reference = "Oquab et al., DINOv2: Learning Robust Visual Features, TMLR 2024"
+    extra = "da3d-bench[pretrained]"
+    weights = "facebook/dinov2-small"
+    revision = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+
+    def load(self) -> nn.Module:
+        from transformers import Dinov2Model, logging
+
+        logging.disable_progress_bar()
+        try:
+            model, report = Dinov2Model.from_pretrained(
+                self.folder(), use_safetensors=True, dtype=torch.float32, output_loading_info=True
+            )
+            if model.config.model_type != "dinov2" or report["missing_keys"]:
+                raise ValueError("it is another kind of model, or lacks some tensors")
+        except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+            raise Da3dError(
+                f"Cannot load {self.weights} as a DINOv2: {str(error).rstrip('.')}. Give the "
+                f"weights of one, such as {Dinov2.weights}."
+            ) from error
+        return model
+
+    def draw(self, clouds: Tensor) -> Tensor:
+        return depth_images(clouds)
+
+    def embed(self, model: Any, drawn: Tensor) -> Tensor:
+        images = drawn.flatten(0, 1)[:, None]
+        mean, deviation = images.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
+        tokens = model.embeddings((images - mean) / deviation)
+        counts = patch_counts(images, model.config.patch_size)
+        rows = F.normalize(pooled(model, tokens, counts), dim=1).unflatten(0, drawn.shape[:2])
+        return torch.cat([rows[:, :2].mean(1, keepdim=True), rows[:, 2:]], dim=1)
+
+
+def patch_counts(images: Tensor, patch_size: int) -> Tensor:
+    """How many patches each stands for, (images, patches). Most black ones stand for none."""
+    black = (F.max_pool2d(images, patch_size).flatten(1) < 0.15).long()
+    rank, total = black.cumsum(1), black.sum(1, keepdim=True).clamp(min=1)
+    # The black patches form equal runs, and the one in the middle of each run is kept.
+    before, after = ((2 * BLACK_PATCHES_KEPT * r + total) // (2 * total) for r in (rank - 1, rank))
+    return torch.where(black > 0, (after - before) * total / BLACK_PATCHES_KEPT, 1.0)
+
+
+def pooled(model: Any, tokens: Tensor, counts: Tensor) -> Tensor:
+    """Each image's class token and mean patch token, as if each patch were there `counts` times.
+
+    The tokens that count pass as one sequence, in which each attends only to its own image.
+    """
+    weights = F.pad(counts, (1, 0), value=1.0)
+    image, place = weights.nonzero().unbind(1)
+    weight = weights[image, place]
+    bias = torch.where(image[:, None] == image, weight.log(), -1e9)
+    outputs = model.encoder(tokens[image, place][None], attention_mask=bias[None, None])
+    outputs = model.layernorm(outputs.last_hidden_state[0])
+    own = image == torch.arange(tokens.shape[0], device=image.device)[:, None]
+    shares = torch.stack([(place == 0).float(), (place > 0) * weight / counts.shape[1]])
+    return ((own[:, None] * shares) @ outputs).flatten(1)
