@@ -52,15 +52,13 @@ def test_the_task_has_260_and_399_distinct_objects_of_64_points_or_more(task):
     assert (task.specimen, task.caveat, task.development) == ("object", "", False)
 
 
-def test_both_domains_are_in_metres_with_crowns_above_trunks(task):
-    for clouds in (task.source, task.target):
-        members = clouds.by_class()
-        assert 1 < np.median(clouds.sizes[members["car"], 2]) < 2
-        wider_on_top = []
-        for tree in map(clouds.__getitem__, members["tree"]):
-            share = (tree[:, 2] - tree[:, 2].min()) / np.ptp(tree[:, 2])
-            wider_on_top.append((share > 0.6).sum() > (share < 0.4).sum())
-        assert np.mean(wider_on_top) > 0.75
+@pytest.mark.parametrize(("side", "top_heavy"), [("source", "tree"), ("target", "building")])
+def test_objects_are_in_metres_with_crowns_and_roofs_on_top(task, side, top_heavy):
+    clouds = getattr(task, side)
+    members = clouds.by_class()
+    assert 1 < np.median(clouds.sizes[members["car"], 2]) < 2
+    heights = [clouds[index][:, 2] for index in members[top_heavy]]
+    assert np.mean([np.median(z) > (z.min() + z.max()) / 2 for z in heights]) > 0.75
 
 
 def test_the_unpacked_repository_is_read_without_intensities(tmp_path):

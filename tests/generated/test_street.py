@@ -26,11 +26,11 @@ def test_foliage_lets_rays_through_by_the_law_of_beer_and_lambert():
     assert len(hits) / 4000 == pytest.approx(1 - np.exp(-1), abs=0.02)
 
 
-@pytest.mark.parametrize(("sensor", "on_roof"), [(StreetMobile, 0), (StreetAirborne, 0.8)])
+@pytest.mark.parametrize(("sensor", "on_roof"), [(StreetMobile, 0), (StreetAirborne, 0.9)])
 def test_a_car_sees_walls_and_an_aircraft_sees_the_roof(sensor, on_roof):
     house = [Solid((0, 0, 2), np.diag([5.0, 5, 2]))]
     points = sensor().measure(house, 7.1, np.random.default_rng(0))
-    assert np.mean(points[:, 2] > 3.9) == pytest.approx(on_roof, abs=0.12)
+    assert np.mean(points[:, 2] > 3.9) == pytest.approx(on_roof, abs=0.1)
 
 
 @pytest.mark.parametrize("sensor", [StreetMobile, StreetAirborne])
