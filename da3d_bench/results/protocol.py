@@ -15,15 +15,20 @@ PUBLISHED, CUSTOM = "published", "custom"
 
 def protocol_steps(protocol: PublishedProtocol, source: int, target: int, batch_size: int) -> int:
     """Given each domain's number of training scans."""
-    return protocol.epochs * max(1, source // batch_size)
+    scans = min(source, target) if protocol.epoch == "smaller" else source
+    return protocol.epochs * max(1, scans // batch_size)
 
 
 def protocol_options(protocol: PublishedProtocol) -> dict[str, object]:
-    return {"balance_classes": False}
+    return {"balance_classes": False, **protocol.options}
 
 
 def departure(
-    protocol: PublishedProtocol, config: Config, overrides: Mapping[str, object], steps: range
+    protocol: PublishedProtocol,
+    config: Config,
+    overrides: Mapping[str, object],
+    steps: range,
+    thinned: bool = False,
 ) -> str:
     """A note that says what the run changed, or nothing. `steps` holds the protocol's number."""
     fixed = ("points", "batch_size", "selector")
@@ -36,7 +41,9 @@ def departure(
         for name in {*overrides, *stated}
         if "." not in name and (name in overrides or config.training.get(name) != stated[name])
     )
-    changed += ["starting weights"] * bool(config.init) + ["splits"] * (not config.holdout)
+    changed += ["starting weights"] * bool(config.init) + ["splits"] * (
+        thinned or not config.holdout
+    )
     if not changed:
         return ""
     return f"A run here departs from the {protocol.name} protocol in its {', '.join(changed)}."
@@ -63,11 +70,21 @@ def rejudged(record: Record) -> Record:
         note = departure(
             protocol, config, record.overrides, range(fewest, most + 1, protocol.epochs)
         )
-    if not note:
+    return _unnamed(record, note) if note else record
+
+
+def reselected(record: Record, selector: str | None) -> Record:
+    """The record as it stands on a leaderboard whose checkpoints this selector chooses."""
+    name = record.task_info.protocol
+    if not name or selector in (None, record.config.selector):
         return record
+    return _unnamed(record, f"Choosing checkpoints by {selector} departs from the {name} protocol.")
+
+
+def _unnamed(record: Record, note: str) -> Record:
     return structs.replace(
         record,
-        config=structs.replace(config, budget=CUSTOM),
-        task_info=structs.replace(info, protocol=None),
+        config=structs.replace(record.config, budget=CUSTOM),
+        task_info=structs.replace(record.task_info, protocol=None),
         notes=[*record.notes, note],
     )

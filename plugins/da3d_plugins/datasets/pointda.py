@@ -41,6 +41,7 @@ def _models(part: str) -> Archive:
 class PointDA(ArchivedDataset):
     licence = "the terms of ModelNet, ShapeNet and ScanNet (research use)"
     citation = "Qin, You, Wang, Kuo and Fu, PointDAN, NeurIPS (2019)."
+    specimen = "object"
 
     def scans(self, data_dir: Path) -> Iterator[Scan]:
         """As in the published protocol, the last two of every ten training scans validate."""
