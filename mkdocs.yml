@@ -2,7 +2,11 @@ site_name: da3d-bench
 site_description: A benchmark for unsupervised domain adaptation on 3D point clouds
 use_directory_urls: false
 hooks: [docs/hooks.py]
-exclude_docs: hooks.py
+exclude_docs: |
+  hooks.py
+  /search.js
+extra:
+  polyfills: [assets/iframe-worker.js]
 extra_css: [site.css]
 
 theme:
@@ -24,6 +28,7 @@ markdown_extensions:
 
 plugins:
   - search
+  - offline
   - mkdocstrings:
       handlers:
         python:
