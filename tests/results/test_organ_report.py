@@ -12,8 +12,8 @@ from da3d_bench.results.outputs import read_outputs
 from da3d_bench.results.record import write_record
 from da3d_bench.results.report import organs
 from da3d_bench.results.report.analysis import ReportedRun
-from da3d_bench.results.report.page import _summary
 from da3d_bench.results.report.predictions import by_plant
+from da3d_bench.results.report.summary import summary
 from da3d_bench.results.rescoring import rescored
 from da3d_bench.training.execute import execute
 from tests.results.factory import INFO, make_record, organ_record
@@ -82,7 +82,7 @@ def test_rescoring_leaves_out_source_points_without_a_label(run, selector):
 def test_a_class_that_a_split_lacks_has_empty_cells():
     info = structs.replace(INFO, classes=("maize", "tomato", "rice"))
     scans, points = (
-        _summary(ReportedRun(record, None))["classes"]["target_test"]
+        summary(ReportedRun(record, None))["classes"]["target_test"]
         for record in (make_record(task_info=info), organ_record("dann", 0, 50))
     )
     assert scans[2] == ["rice", "", "", "", "0"]

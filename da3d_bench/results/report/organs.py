@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from da3d_bench.data.clouds import evenly
 from da3d_bench.data.pictures import side_view
 from da3d_bench.results.report.analysis import ReportedRun, Unavailable
-from da3d_bench.results.report.style import canvas, legend, short
+from da3d_bench.results.report.style import canvas, legend, told_apart
 
 COLUMNS = 4
 PIXELS = 128
@@ -66,16 +66,18 @@ def _draw(run: ReportedRun, shown: list[Pictured]) -> Figure:
             plot.text(
                 -0.03, 0.5, tag, transform=plot.transAxes, rotation=90, ha="right", va="center"
             )
-        for each, above, below in zip(shown, axes, axes[COLUMNS:], strict=False):
+        names = told_apart((each.plant for each in shown), 18)
+        for each, name, above, below in zip(shown, names, axes, axes[COLUMNS:], strict=False):
             _show(run, above, each.cloud, each.true)
             _show(run, below, each.cloud, each.predicted)
             held_out = each.plant in run.record.splits["target_test"]
-            title = f"{short(each.plant, 22)}\nmIoU {100 * run.plant_ious[each.plant][0]:.1f}"
+            title = f"{name}\nmIoU {100 * run.plant_ious[each.plant][0]:.1f}"
             above.set_title(title, fontsize=7, fontweight="bold" if held_out else "normal")
     else:
+        names = told_apart((each.scan for each in shown), 22)
         for at, plot in zip(evenly(len(shown), len(axes)), axes, strict=False):
             _show(run, plot, shown[at].cloud, shown[at].predicted)
-            plot.set_title(short(shown[at].scan, 24), fontsize=6)
+            plot.set_title(names[at], fontsize=6)
     unlabelled = bool(run.plant_ious) and any((each.true < 0).any() for each in shown)
     keys = [*range(len(run.classes) - 1), *[-1] * unlabelled]
     legend(figure, ((Patch(color=run.colours[key]), run.classes[key]) for key in keys))

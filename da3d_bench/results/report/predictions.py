@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from da3d_bench.model.decisions import probabilities
 from da3d_bench.results.report import analysis
 from da3d_bench.results.report.analysis import ReportedRun, Unavailable, confidences, means_by
-from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, short
+from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, told_apart
 from da3d_bench.results.scores import confusion
 
 MOST_NAMED_PLANTS = 30
@@ -31,7 +31,7 @@ def confusions(run: ReportedRun) -> Figure:
         matrix = confusion(scores, size)
         shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
         plot.imshow(shares, cmap="Greens", vmin=0, vmax=1.15)
-        names = [short(name, 16) for name in run.classes[: len(matrix)]]
+        names = told_apart(run.classes[: len(matrix)], 16)
         plot.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
         plot.set_yticks(range(len(names)), names)
         plot.set(title=split, xlabel="predicted")
@@ -89,22 +89,23 @@ def by_plant(run: ReportedRun) -> Figure:
         measure, values, classes = _per_scan(run)
         owners = run.target("plants")
         plants, (means,), scans = means_by(owners, values)
-    if len(plants) > MOST_NAMED_PLANTS:
-        figure, (plot,) = canvas(2.6)
-        plot.hist(means, 20, range=(0, 100), color=colour(0))
-        plot.set(xlabel=measure, ylabel="target plants")
-        return figure
-    figure, (plot,) = canvas(max(2.6, 0.9 + 0.16 * len(plants)))
-    held_out = set(run.record.splits["target_test"])
-    order = np.argsort(-means, kind="stable")
-    inks = [colour(0)]
+    order = np.argsort(-means, kind="stable")[-MOST_NAMED_PLANTS:]
+    figure, (plot,) = canvas(max(2.6, 0.9 + 0.16 * len(order)))
+    held_out, keys = set(run.record.splits["target_test"]), {}
+    for row, n in enumerate(order):
+        own = np.zeros(1, int) if run.segments else classes[owners == plants[n]]
+        numbers, counts = np.unique(own, return_counts=True)
+        widths = means[n] * counts / len(own)
+        bars = plot.barh(
+            row, widths, left=widths.cumsum() - widths, color=list(map(colour, numbers))
+        )
+        keys |= dict(zip(numbers, bars, strict=True))
+        plot.text(means[n], row, f" n = {scans[n]:.0f}", va="center", fontsize=7, color="#555555")
     if not run.segments:
-        commonest = [int(np.bincount(classes[owners == plants[n]]).argmax()) for n in order]
-        inks = list(map(colour, commonest))
-        legend(figure, ((Patch(color=colour(n)), run.classes[n]) for n in sorted(set(commonest))))
-    bars = plot.barh(range(len(order)), means[order], color=inks)
-    plot.bar_label(bars, [f" n = {scans[n]:.0f}" for n in order], fontsize=7, color="#555555")
-    plot.set_yticks(range(len(order)), [short(plants[n], 32) for n in order], fontsize=7)
+        legend(figure, ((keys[number], run.classes[number]) for number in sorted(keys)))
+    if len(order) < len(plants):
+        plot.set_title(f"the {len(order)} lowest of {len(plants):,}")
+    plot.set_yticks(range(len(order)), told_apart(plants[order], 32), fontsize=7)
     for tick, n in zip(plot.get_yticklabels(), order, strict=True):
         tick.set_fontweight("bold" if plants[n] in held_out else "normal")
     plot.set(xlabel=measure, xlim=(0, 113), xticks=range(0, 101, 20), ylim=(len(order), -1))
@@ -142,18 +143,19 @@ def mistakes(run: ReportedRun) -> Figure:
         raise Unavailable("The run made no mistake on the target.")
     found = sorted(found, key=lambda item: item[0], reverse=run.labelled)[:CLOUDS_SHOWN]
     rows = -(-len(found) // 4)
-    figure, axes = canvas(1.95 * rows, rows, 4)
+    figure, axes = canvas(2.1 * rows, rows, 4)
     for plot in axes:
         plot.axis("off")
-    for plot, (confidence, part, scan, cloud) in zip(axes, found, strict=False):
+    classes = told_apart(run.classes, 20)
+    files = told_apart((PurePosixPath(part.names[scan]).name for _, part, scan, _ in found), 26)
+    for plot, name, (confidence, part, scan, cloud) in zip(axes, files, found, strict=False):
         # Seen from the side and a little from above, so that soil shows as a disc.
         x, y, z = cloud[np.argsort(-cloud[:, 1])].T
         plot.scatter(x, 0.95 * z + 0.3 * y, c=z, s=1, lw=0, cmap="viridis", rasterized=True)
         plot.set(xlim=(-1, 1), ylim=(-1.3, 1), aspect="equal")
-        true = f"{short(run.classes[part.labels[scan]], 18)}\n" if run.labelled else ""
-        called = short(run.classes[part.predicted[scan]], 12)
-        plot.set_title(f"{true}called {called}, {confidence:.0%}", fontsize=7.5)
-        name = short(PurePosixPath(part.names[scan]).name, 26)
+        true = f"{classes[part.labels[scan]]}\n" if run.labelled else ""
+        called = classes[part.predicted[scan]]
+        plot.set_title(f"{true}{confidence:.0%} sure it is\n{called}", fontsize=7)
         plot.text(0, -1.05, name, ha="center", va="top", fontsize=5.5, color="#555555")
     return figure
 

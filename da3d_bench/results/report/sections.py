@@ -19,6 +19,10 @@ class Section:
     """The title and caption for an unlabelled target, where they differ."""
 
 
+_NAMED = (
+    f"The target's {{specimen}}s, or the {predictions.MOST_NAMED_PLANTS} lowest if there are more. "
+    "Held-out ones are in bold, and n counts scans."
+)
 SECTIONS = (
     Section(
         training.scores,
@@ -30,7 +34,12 @@ SECTIONS = (
     Section(
         predictions.confusions, "Confusion matrices", "Scans, shaded by their share of the row."
     ),
-    Section(training.predicted_shares, "Predicted classes", "One colour alone means a collapse."),
+    Section(
+        training.predicted_shares,
+        "Predicted classes",
+        "On a fixed subset of target_train. If the target holds several classes, one colour alone "
+        "means a collapse.",
+    ),
     Section(predictions.tsne_by_domain, "Features by domain", "t-SNE. Aligned domains overlap."),
     Section(
         predictions.tsne_by_class,
@@ -42,7 +51,7 @@ SECTIONS = (
         training.domain_gap,
         "Domain gap",
         "Before the first step, and at the reported checkpoint. At 0 a linear classifier cannot "
-        "tell source from target features; at 2 it always can. Few plants inflate it.",
+        "tell source from target features; at 2 it always can. Few {specimen}s inflate it.",
     ),
     Section(
         predictions.calibration,
@@ -51,9 +60,13 @@ SECTIONS = (
     ),
     Section(
         predictions.by_plant,
-        "Accuracy by plant",
-        "All target plants. Held-out ones are in bold, and n counts scans.",
-        ("Confidence by plant", "By predicted class. Confidence is not accuracy."),
+        "Accuracy by {specimen}",
+        _NAMED,
+        (
+            "Confidence by {specimen}",
+            f"{_NAMED} A bar is divided by the classes that its scans were given. Confidence is "
+            "not accuracy.",
+        ),
     ),
     Section(
         predictions.by_age,
@@ -76,11 +89,7 @@ _PICTURES = (
 IOU_SECTIONS = (
     Section(organs.worst_plants, "The worst target plants", _PICTURES),
     Section(organs.best_plants, "The best target plants", _PICTURES),
-    Section(
-        predictions.by_plant,
-        "mIoU by plant",
-        "All labelled target plants. Held-out ones are in bold, and n counts scans.",
-    ),
+    Section(predictions.by_plant, "mIoU by {specimen}", _NAMED),
 )
 PREDICTED_ORGANS = Section(
     organs.predicted_organs, "Predicted organs", "A few target scans, on 1,024 points of each."
@@ -95,7 +104,8 @@ POINT_SECTIONS = (
     Section(
         training.predicted_shares,
         "Predicted shares",
-        "Most of a plant is usually leaf. An organ that vanishes means a collapse.",
+        "On a fixed subset of target_train. Most of a plant is usually leaf. An organ that "
+        "vanishes means a collapse.",
     ),
     Section(
         predictions.tsne_by_domain,
@@ -116,6 +126,10 @@ POINT_SECTIONS = (
         "hold more points.",
     ),
 )
+FIGURE_NAMES = {
+    section.draw.__name__
+    for section in (*SECTIONS, *IOU_SECTIONS, PREDICTED_ORGANS, *POINT_SECTIONS)
+}
 
 
 def sections_of(runs: Sequence[ReportedRun]) -> tuple[Section, ...]:

@@ -1,12 +1,15 @@
 """The look that a report's figures share: one column of a paper, in colour-blind-safe colours."""
 
 from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 
 from da3d_bench.escaping import printable
+from da3d_bench.results.leaderboard.groups import grouped
 
 WIDTH = 5.4
 SPLIT_COLOURS = {"source_val": "#0072b2", "target_train": "#e69f00", "target_test": "#d55e00"}
@@ -14,7 +17,13 @@ _COLOURS = (
     *("#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#0072b2"),
     *("#d55e00", "#777777", "#882255", "#999933", "#332288"),
 )
+# The default font has no Chinese, Japanese or Korean. These are Linux's, macOS's and Windows's.
+_WIDER_FONTS = ("Noto Sans CJK", "WenQuanYi", "Arial Unicode", "Microsoft YaHei", "Malgun Gothic")
 SETTINGS: Any = {
+    "font.family": [
+        "DejaVu Sans",
+        *sorted(f for f in get_font_names() if f.startswith(_WIDER_FONTS)),
+    ],
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -38,8 +47,8 @@ def canvas(height: float, rows: int = 1, columns: int = 1, **options: Any) -> tu
 
 def legend(figure: Figure, runs: Iterable[tuple[Artist, str]]) -> None:
     handles, names = zip(*runs, strict=True)
-    labels = list(map(short, names))
-    columns = min(len(labels), 80 // (max(map(len, labels)) + 4))
+    labels = told_apart(names, 34)
+    columns = min(len(labels), max(1, 80 // (max(map(len, labels)) + 4)))
     figure.legend(handles, labels, loc="outside upper center", ncols=columns, handlelength=1.2)
 
 
@@ -48,5 +57,18 @@ def colour(number: int) -> str:
 
 
 def short(name: str, most: int = 28) -> str:
+    """With its middle left out, if it is too long."""
     name = printable(name)
-    return name if len(name) <= most else f"…{name[1 - most :]}"
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+
+
+def told_apart(names: Iterable[str], most: int = 28) -> list[str]:
+    """The names, shortened. Those that would then read alike start from where they differ."""
+    whole, shown = list(map(str, names)), {}
+    for text, alike in grouped(set(whole), lambda name: short(name, most)).items():
+        if start := len(commonprefix(alike)) * (len(alike) > 1):  # noqa: RUF071
+            rests = told_apart((name[start:] for name in alike), most)
+            shown |= {name: f"{text[:3]}…{rest}" for name, rest in zip(alike, rests, strict=True)}
+        else:
+            shown |= dict.fromkeys(alike, text)
+    return [shown[name] for name in whole]

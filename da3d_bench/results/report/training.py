@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from da3d_bench.results.report.analysis import ReportedRun, Unavailable, proxy_a_distance
-from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, short
+from da3d_bench.results.report.style import SPLIT_COLOURS, canvas, colour, legend, short, told_apart
 from da3d_bench.results.scores import class_iou, metric_value
 
 _CURVES = {
@@ -39,8 +39,8 @@ def losses(run: ReportedRun) -> Figure:
 def scores(run: ReportedRun) -> Figure:
     metrics = {"miou": "mIoU"} if run.segments else _CURVES
     measures = [(title, partial(metric_value, metric=name)) for name, title in metrics.items()]
-    for number, organ in enumerate(run.classes[:-1] if run.segments else ()):
-        measures.append((f"{short(organ, 20)} IoU", partial(class_iou, number=number)))
+    for number, organ in enumerate(told_apart(run.classes[:-1], 24) if run.segments else ()):
+        measures.append((f"{organ} IoU", partial(class_iou, number=number)))
     if len(measures) % 2:
         measures.append(("accuracy", partial(metric_value, metric="accuracy")))
     rows = len(measures) // 2
@@ -73,7 +73,7 @@ def predicted_shares(run: ReportedRun) -> Figure:
         for number, share in enumerate(shares)
     ]
     plot.set_xticks(positions, [checkpoint.step for checkpoint in checkpoints])
-    plot.set(xlabel="step", ylabel="share of target_train (%)", ylim=(0, 100))
+    plot.set(xlabel="step", ylabel="share of the target's subset (%)", ylim=(0, 100))
     legend(figure, zip(bars, run.classes, strict=False))
     return figure
 
