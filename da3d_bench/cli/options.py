@@ -82,7 +82,9 @@ scan_options = together(
         "--target-up", type=AXES, help="The up axis of the target, or of a model's scans."
     ),
     _side_option(
-        "--remove-soil", help="Cut the soil. SIDE is source, target, none, or by default both."
+        "--remove-soil",
+        help="Cut the soil. SIDE is source, target, none, or by default both. A segmenter "
+        "without a ground class sets soil and pots aside unless you give none.",
     ),
     _side_option("--remove-outliers", help="Drop sparse noise around the plant."),
     _side_option("--keep-strays", help="Keep far, isolated points, which are otherwise dropped."),

@@ -73,6 +73,7 @@ class DataOptions(Struct, frozen=True, kw_only=True):
             "up": up and up_axis(up),
             "remove_soil": self._on(side, "remove_soil"),
             "remove_outliers": outliers,
+            "find_ground": False if self.remove_soil in (False, "none") else None,
             "drop_strays": (outliers or None) if keep is None else not keep,
         }
         return replace(base, **{key: value for key, value in changes.items() if value is not None})

@@ -129,9 +129,9 @@ def _target_folds(data: TaskData, notes: list[str]) -> list[set[str]]:
     dealt = [plant for plants in by_class.values() for plant in plants]
     if len(dealt) < FOLDS:
         notes.append(
-            f"The target has under {FOLDS} {'labelled ' * bool(unscored)}plants, too few for a "
-            "test fold. All of it is adapted to, and only the transductive score (target_train) "
-            "is given."
+            f"The target has under {FOLDS} {'labelled ' * bool(unscored)}{data.specimen}s, too few "
+            "for a test fold. All of it is adapted to, and only the transductive score "
+            "(target_train) is given."
         )
         return []
     if too_small := [label for label, plants in by_class.items() if len(plants) < FOLDS]:
@@ -183,9 +183,10 @@ def _with_noise(labels: np.ndarray, data: TaskData, seed: int) -> np.ndarray:
 
 def _plants_of(data: TaskData, clouds: CloudSet, labels: Iterable[int]) -> str:
     if data.objective != "segmentation":
-        return "plants of " + ", ".join((*data.classes, "unknown classes")[at] for at in labels)
+        names = (*data.classes, "unknown classes")
+        return f"{data.specimen}s of " + ", ".join(names[at] for at in labels)
     if len(clouds.species) < 2:
-        return "labelled plants"
-    return "labelled plants of " + ", ".join(
+        return f"labelled {data.specimen}s"
+    return f"labelled {data.specimen}s of " + ", ".join(
         clouds.species[at] or "no stated kind" for at in labels
     )
