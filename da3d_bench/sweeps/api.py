@@ -17,7 +17,7 @@ from da3d_bench.results.skips import write_skip
 from da3d_bench.sweeps.costs import estimate
 from da3d_bench.sweeps.dispatch import Dispatcher, Status
 from da3d_bench.sweeps.executors import open_executor
-from da3d_bench.sweeps.expansion import check_suite, expand
+from da3d_bench.sweeps.expansion import Combination, check_suite, expand
 from da3d_bench.sweeps.jobs import (
     find_earlier_work,
     jobs_without_data,
@@ -30,6 +30,7 @@ from da3d_bench.sweeps.resources import ResourceChooser, note_other_conditions
 from da3d_bench.sweeps.result import Sweep
 from da3d_bench.sweeps.suite import Block, overridden, read_suite, with_thinned_tasks
 from da3d_bench.training.execute import lock_folder
+from da3d_bench.training.option_router import OptionRouter
 
 Names = str | Sequence[str]
 
@@ -96,6 +97,7 @@ def sweep(
     if not data_options.target_shares:
         blocks = list(map(with_thinned_tasks, blocks))
     groups = expand(blocks, options or {}, notify)
+    _refuse_shared_names(options or {}, groups)
 
     if not dry_run:
         lock_folder(out)
@@ -124,6 +126,19 @@ def sweep(
         with closing(open_executor(pending, resources, out, loggers, notify)) as executor:
             Dispatcher(own, executor, resources, out).run(watch)
     return result
+
+
+def _refuse_shared_names(options: Mapping[str, object], groups: Sequence[Combination]) -> None:
+    """A bare name that is meant for one method would detune the others in silence."""
+    pairs = {(group.request.method, group.request.backbone) for group in groups}
+    routers = [OptionRouter(*pair) for pair in pairs]
+    for name in (name for name in options if "." not in name):
+        keys = [router.find(name) for router in routers if router.accepts(name)]
+        if len(meanings := sorted({key.canonical for key in keys if key.owner == "method"})) > 1:
+            raise Da3dError(
+                f"The option {name!r} fits several methods of this sweep. Write "
+                f"{' or '.join(meanings)}, with one --set for each that you mean to change."
+            )
 
 
 def _listed(value: Names | int | Sequence[int] | None) -> object:

@@ -40,3 +40,13 @@ def test_bad_shares_name_the_suite(toy_sweep, suite):
     suite.write_text('shares = ["95"]')
     with pytest.raises(Da3dError, match=r"skew\.toml: '95' gives no class shares"):
         toy_sweep(suite)
+
+
+def test_a_bare_name_of_several_methods_is_refused_except_in_a_suite(toy_sweep, suite):
+    both = {"methods": ["dann", "mmd"], "dry_run": True}
+    with pytest.raises(Da3dError, match=r"Write dann\.weight or mmd\.weight"):
+        toy_sweep(options={"weight": 7}, **both)
+    suite.write_text('methods = ["dann", "mmd"]\noptions.weight = 7')
+    stored, qualified = toy_sweep(suite, **both), toy_sweep(options={"mmd.weight": 7}, **both)
+    assert [job.label for job in stored.jobs] == ["dann.weight=7.0", "mmd.weight=7.0"]
+    assert [job.plan.overrides for job in qualified.jobs] == [{}, {"mmd.weight": 7}]
