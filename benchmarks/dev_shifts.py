@@ -16,7 +16,6 @@ from scipy.spatial.transform import Rotation
 
 from da3d_bench.data.preparation import turn_up
 from da3d_bench.plugin import Dataset, Domain, Register, Scan, Task, hookimpl, option
-from da3d_plugins.datasets.generated import SimulatedCluttered, SimulatedOlder, SimulatedYounger
 from da3d_plugins.datasets.trackplant3d import Plant3D
 from da3d_plugins.tasks.plants import MAIZE_AND_TOMATO, plant3d_dev
 
@@ -87,9 +86,6 @@ def _mostly_tomato(scan: Scan) -> bool:
 @hookimpl
 def register_datasets(register: Register) -> None:
     register("plant3d_shifted", "plant3d_dev's target, with a generated shift.", ShiftedPlants)
-    register("dev_older", "Generated older plants of three species.", SimulatedOlder)
-    register("dev_younger", "Generated younger plants of three species.", SimulatedYounger)
-    register("dev_cluttered", "The younger plants in soil, trays or pots.", SimulatedCluttered)
 
 
 @hookimpl
@@ -116,11 +112,14 @@ def register_tasks(register: Register) -> None:
         ),
     )
     three = Task(
-        Domain("dev_older"), Domain("dev_younger"), caveat="generated plants", development=True
+        Domain("simulated_older"),
+        Domain("simulated_younger"),
+        caveat="generated plants",
+        development=True,
     )
     register("dev_three", "Three generated species: older → younger, another scanner.", three)
     register(
         "dev_three_clutter",
         "dev_three, with the target in soil, trays or pots.",
-        replace(three, target=Domain("dev_cluttered")),
+        replace(three, target=Domain("simulated_cluttered")),
     )

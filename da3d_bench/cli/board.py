@@ -10,7 +10,13 @@ from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import Board, Ranking, build_board
 from da3d_bench.results.leaderboard.columns import pick, side_metrics, tabulate
 from da3d_bench.results.leaderboard.groups import BASELINE, BATCH_NORM_BASELINE, grouped
-from da3d_bench.results.leaderboard.side_tables import published, regret_tables, side_tables
+from da3d_bench.results.leaderboard.side_tables import (
+    choice_tables,
+    published,
+    regret_tables,
+    side_tables,
+)
+from da3d_bench.results.leaderboard.skew import skew_tables
 from da3d_bench.results.load import Run
 from da3d_bench.results.scores import SHORT_NAMES
 from da3d_bench.results.table import Table
@@ -56,6 +62,10 @@ def print_board(board: Board, regrets: bool = False) -> None:
             f"{BATCH_NORM_BASELINE}: {BASELINE}'s weights with the target's batch-norm statistics.",
             "dim",
         )
+    if any("leaf_coverage" in side_metrics(ranking) for ranking in board.rankings):
+        _say("cover: each true leaf's best IoU.  count: by how many leaves a scan is off.", "dim")
+    for table in skew_tables(board) + choice_tables(board):
+        print_part(table)
 
 
 def print_part(table: Table, limit: int = MOST_ROWS) -> None:

@@ -12,6 +12,12 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 @click.option("--out", type=_FOLDER, help="Where the pages go.  [default: RESULTS_DIR]")
 @click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.  [default: all]")
 @click.option("--selector", help="Choose checkpoints and options by this label-free selector.")
+@click.option(
+    "--against",
+    metavar="METHOD",
+    help="Also give every row's paired gain, interval and p-value against this method on the same "
+    "backbone, or against the one row BACKBONE/METHOD.",
+)
 @click.option("--regret", is_flag=True, help="Also print each selector's regret.")
 @click.option("--metric", help="The metric of the methods × tasks table, such as macro_f1 or miou.")
 @click.option(
@@ -38,6 +44,7 @@ def command(
     out: Path | None,
     tasks: tuple[str, ...],
     selector: str | None,
+    against: str | None,
     regret: bool,
     metric: str | None,
     split: str | None,
@@ -54,6 +61,7 @@ def command(
     from da3d_bench.escaping import printable
     from da3d_bench.plugin.registry import registry
     from da3d_bench.results.leaderboard import paper, publish
+    from da3d_bench.results.leaderboard.against import against_tables, set_rival
     from da3d_bench.results.leaderboard.cited import read_cited
     from da3d_bench.results.load import collector_paused
 
@@ -68,10 +76,13 @@ def command(
         board = publish.read_board(
             results_dir, selector, rescore=bool(registry().files), tasks=tasks
         )
+        if against:
+            set_rival(board, against)
         papers = paper.paper_tables(board, layout)
+        papers += against_tables(board, against) if against else []
         pages = publish.render_pages(board, results_dir, papers)
         terminal.print_board(board, regret)
-        if metric or split or cited or tasks[1:]:
+        if metric or split or cited or against or tasks[1:]:
             for table in papers:
                 terminal.print_part(table)
         del board  # or the collector would scan every record on resuming

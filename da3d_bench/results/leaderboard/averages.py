@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from da3d_bench.results.leaderboard import wording
+from da3d_bench.results.leaderboard.against import duel_columns, duels
 from da3d_bench.results.leaderboard.board import Ranking
 from da3d_bench.results.leaderboard.columns import Column, pick, tabulate
 from da3d_bench.results.leaderboard.groups import BASELINE, grouped
@@ -17,7 +18,8 @@ from da3d_bench.results.table import Table
 
 _NOTE = (
     f"Points over {BASELINE}, and against the backbone's best method, ± half the 95% interval. "
-    "A plant that several tasks test counts once, and only the seeds that all tasks have count."
+    "Each {specimen} that several tasks test counts once, and only the seeds that all tasks have "
+    "count."
 )
 
 
@@ -75,7 +77,10 @@ def gains_table(rankings: list[Ranking], lines: list[Sequence[Standing]], terms:
         *pick(rankings[0], "gain", "verdict", "gap_closed"),
         Column("against the best", behind.get, wording.gain),
     ]
-    table = tabulate(f"Gains in the average: {terms}", ordered, chosen, _NOTE)
+    note = _NOTE.format(specimen=wording.specimen_of(rankings))
+    if rival := rankings[0].against:
+        chosen += duel_columns(duels(rows, rival, tasks), rival)
+    table = tabulate(f"Gains in the average: {terms}", ordered, chosen, note)
     return replace(table, sections=sections)
 
 

@@ -1,7 +1,9 @@
 """The leaderboard: one ranking for each task, data and budget."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from da3d_bench.errors import unknown_name
 from da3d_bench.results.leaderboard import selection
@@ -24,7 +26,7 @@ from da3d_bench.wording import counted
 MOST_RUN_NOTES = 5
 
 
-@dataclass
+@dataclass(eq=False)
 class Ranking:
     """The runs that can be compared with each other, and what they show."""
 
@@ -38,6 +40,8 @@ class Ranking:
     """Takes the place of the rows where the target gives no test score."""
     distinction: str = ""
     """What tells it from other rankings of the same task."""
+    against: str = ""
+    """A method that the tables compare every row with, beside the baseline."""
 
     @property
     def name(self) -> str:
@@ -77,6 +81,12 @@ class Board:
     rankings: list[Ranking]
     selector: str | None
     notes: list[str]
+    thinned: list[Ranking] = field(default_factory=list)
+    """The rankings that are shown together in the skew tables, and so are not in `rankings`."""
+
+    @property
+    def every_ranking(self) -> list[Ranking]:
+        return self.rankings + self.thinned
 
 
 def build_board(
@@ -99,6 +109,16 @@ def build_board(
         for _, members in sorted(grouped(records, ranking_key).items())
     ]
     _tell_apart(rankings)
+    # A thinned task that is alone on the board is shown in full.
+    several = len({record.task for record in records}) > 1
+    thinned = [r for r in rankings if several and r.sample.task_info.target_shares and r.rows]
+    rankings = [ranking for ranking in rankings if ranking not in thinned]
+    for ranking in thinned:
+        failures = [describe_failure(r) for row in ranking.rows for r in row.group.failed[:1]]
+        own = [
+            note for note in ranking.notes if note.startswith(("Set aside", "Left out", "Failed"))
+        ]
+        notes += [f"{ranking.name}: {note}" for note in own + failures]
     ran = {(record.task, record.backbone, record.method) for record in every}
     by_task = grouped(rankings, lambda ranking: ranking.sample.task)
     for skip in skips:
@@ -106,7 +126,19 @@ def build_board(
             note = f"Skipped on {skip.task}: {skip.method} with {skip.backbone}: {skip.reason}"
             for beside in [ranking.notes for ranking in by_task[skip.task]] or [notes]:
                 beside.append(note)
-    return Board(rankings, selector, notes)
+    return Board(rankings, selector, notes, thinned)
+
+
+def chosen_options(board: Board) -> list[dict[str, Any]]:
+    """What a selector chose for each seed of the methods that ran with several sets of options."""
+    return [
+        {key: getattr(run.record, key) for key in ("task", "backbone", "method", "seed", "id")}
+        | {"options": run.record.overrides}
+        for ranking in board.every_ranking
+        for row in ranking.rows
+        if row.group.option_sets > 1
+        for run in row.group.runs
+    ]
 
 
 def _ranking(records: list[Record], runs: dict[str, Run], selector: str | None) -> Ranking:
@@ -129,7 +161,10 @@ def _ranking(records: list[Record], runs: dict[str, Run], selector: str | None) 
         ranking.notes.append(f"Set aside: {counted(repeats, 'run')} repeating another's seed.")
     ranking.regrets = selection.regrets(groups)
     if selector:
+        tried = Counter((group.method, group.terms) for group in groups)
         groups, silent = selection.select(groups, selector)
+        if selector != selection.LAST:
+            groups = [replace(g, option_sets=tried[g.method, g.terms]) for g in groups]
         if any(run.is_subset for group in groups for run in group.runs):
             scored = "test scans' points" if ranking.segments else "test scans"
             ranking.notes.append(f"Checkpoints are scored on a fixed subset of the {scored}.")

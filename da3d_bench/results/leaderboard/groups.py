@@ -58,6 +58,8 @@ class RunGroup:
     runs: list[ScoredRun]
     failed: list[Record] = field(default_factory=list)
     reference: bool = False
+    option_sets: int = 1
+    """How many sets of options a selector chose each seed's run from."""
 
     @cached_property
     def rounds(self) -> list[ScoredRun]:
@@ -75,6 +77,13 @@ class RunGroup:
     @property
     def score(self) -> float:
         return fmean([run.score for run in self.counted])
+
+    @property
+    def chosen_options(self) -> dict[str, list[int]]:
+        """The seeds for which a selector chose each set of options, if it had a choice."""
+        runs = self.runs if self.option_sets > 1 else []
+        chosen = grouped(runs, lambda run: describe_options(run.record) or "the defaults")
+        return {options: [run.record.seed for run in own] for options, own in chosen.items()}
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.files import check_replaceable, write_atomically
 from da3d_bench.results.leaderboard import documents
+from da3d_bench.results.leaderboard.against import against_tables
 from da3d_bench.results.leaderboard.board import Board, build_board
+from da3d_bench.results.leaderboard.groups import BASELINE
 from da3d_bench.results.leaderboard.page import html_file
 from da3d_bench.results.leaderboard.selection import selector_names
+from da3d_bench.results.leaderboard.side_tables import choice_tables
+from da3d_bench.results.leaderboard.skew import SKEW_CSV_START, skew_csv, skew_tables
 from da3d_bench.results.load import find_runs
 from da3d_bench.results.record import RECORD_FILE, write_record
 from da3d_bench.results.rescoring import rescored
@@ -17,6 +22,7 @@ from da3d_bench.results.skips import find_skips, write_skip
 from da3d_bench.results.table import Table
 
 RECORDS_FOLDER = "records"
+SKEW_FILE = "skew.csv"
 
 
 def read_board(
@@ -33,11 +39,12 @@ def read_board(
         first = f" {problems[0]}" if problems else " Make some with `da3d-bench run` or `sweep`."
         raise Da3dError(f"There are no usable records under {folder}.{first}")
     if tasks:
-        present = {run.record.task for run in runs} | {skip.task for skip in skips}
+        present = {name for run in runs for name in _names(run.record.task)}
+        present |= {skip.task for skip in skips}
         if missing := set(tasks) - present:
             raise unknown_name("recorded task", min(missing), present)
-        runs = [run for run in runs if run.record.task in tasks]
-        skips = [skip for skip in skips if skip.task in tasks]
+        runs = [run for run in runs if _names(run.record.task) & set(tasks)]
+        skips = [skip for skip in skips if _names(skip.task) & set(tasks)]
     if selector:
         runs = [
             rescored([run], selector)[0]
@@ -50,21 +57,31 @@ def read_board(
     return build_board(runs, selector, [prefix.sub("", problem) for problem in problems], skips)
 
 
+def _names(task: str) -> set[str]:
+    """A thinned task also goes by the name of the task that it is made from."""
+    return {task, task.rpartition("@")[0] or task}
+
+
 def render_pages(board: Board, folder: Path, papers: list[Table]) -> dict[str, str]:
     """Each file's text by its name. `folder` may hold pictures, named after their tasks."""
-    return {
+    papers = [*skew_tables(board), *papers, *choice_tables(board)]
+    # One task has no average, whose gains would otherwise stand under the scores.
+    alone = len(board.rankings) == 1 and board.rankings[0].against != BASELINE
+    gains = against_tables(board, BASELINE) if alone else []
+    pages = {
         "index.html": html_file(board, papers, folder),
         "README.md": documents.markdown_file(board, papers),
-        "leaderboard.csv": documents.csv_file(board),
-        "leaderboard.tex": documents.latex_file(papers),
+        "leaderboard.csv": documents.csv_file(replace(board, rankings=board.every_ranking)),
+        "leaderboard.tex": documents.latex_file([*papers, *gains]),
     }
+    return pages | ({SKEW_FILE: skew_csv(board)} if board.thinned else {})
 
 
 def write_pages(pages: dict[str, str], out: Path, force: bool = False) -> None:
     """Writes nothing if one of the names belongs to a file that somebody else made."""
+    marks = {"leaderboard.csv": documents.CSV_START, SKEW_FILE: SKEW_CSV_START}
     for name in pages:
-        mark = documents.CSV_START if name.endswith(".csv") else documents.GENERATED
-        check_replaceable(out / name, mark, force)
+        check_replaceable(out / name, marks.get(name, documents.GENERATED), force)
     for name, text in pages.items():
         write_atomically(out / name, text)
 

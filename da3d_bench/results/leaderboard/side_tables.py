@@ -5,7 +5,7 @@ from contextlib import suppress
 from da3d_bench.errors import Da3dError
 from da3d_bench.plugin.registry import registry
 from da3d_bench.results.leaderboard import wording
-from da3d_bench.results.leaderboard.board import Ranking
+from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.columns import pick, tabulate
 from da3d_bench.results.leaderboard.groups import describe_options
 from da3d_bench.results.scores import ALL_METRICS, OPEN_SET_METRICS, UNKNOWN, metric_value
@@ -45,6 +45,18 @@ def regret_tables(ranking: Ranking) -> list[Table]:
         header.append("choosing options too")
     note = "Points lost against the oracle, which picks the best checkpoint with the test labels."
     return [Table("Which selector to trust", header, [row[: len(header)] for row in rows], [note])]
+
+
+def choice_tables(board: Board) -> list[Table]:
+    """The option values behind each row that a selector chose among several sets."""
+    rows = [
+        [ranking.name, row.group.backbone, row.group.method, ", ".join(map(str, seeds)), options]
+        for ranking in board.every_ranking
+        for row in ranking.rows
+        for options, seeds in row.group.chosen_options.items()
+    ]
+    header = ["task", "backbone", "method", "seeds", "options"]
+    return [Table(f"Options chosen by {board.selector}", header, rows, [], 5)] if rows else []
 
 
 def run_label(candidate: Candidate) -> str:
