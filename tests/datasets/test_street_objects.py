@@ -1,30 +1,13 @@
-import io
 import zipfile
 
 import numpy as np
 import pytest
-from scipy.io import savemat
 
 from da3d_bench import Da3dError
 from da3d_bench.data.loading import load_task
 from da3d_plugins.datasets.dales import Dales
 from da3d_plugins.datasets.sydney import Sydney
 from tests.datasets.archives import as_text, plant, write_folder, write_zip
-
-
-def cell_array(name, entries):
-    cells = np.empty((1, len(entries)), object)
-    for at, entry in enumerate(entries):
-        cells[0, at] = entry
-    savemat(stream := io.BytesIO(), {name: cells})
-    return stream.getvalue()
-
-
-CLOUD = np.arange(12.0).reshape(3, 4)
-SYDNEY = {
-    "lidarData.mat": cell_array("lidarData", [CLOUD, CLOUD + 1]),
-    "lidarLabel.mat": cell_array("lidarLabel", ["van", "trunk"]),
-}
 
 
 @pytest.fixture(scope="module")
@@ -61,33 +44,39 @@ def test_objects_are_in_metres_with_crowns_and_roofs_on_top(task, side, top_heav
     assert np.mean([np.median(z) > (z.min() + z.max()) / 2 for z in heights]) > 0.75
 
 
-def test_the_unpacked_repository_is_read_without_intensities(tmp_path):
-    write_folder(tmp_path / "Lidar-Classifier-main", SYDNEY)
-    van, trunk = scans = list(Sydney().scans(tmp_path))
-    assert [(s.name, s.label) for s in scans] == [("van000", "car"), ("trunk001", "trunk")]
-    assert van.read().tolist() == [[0, 1, 2], [4, 5, 6], [8, 9, 10]]
-    assert np.array_equal(trunk.read(), van.read() + 1)
-    assert Sydney().caveat(scans) == "not the published data"
+@pytest.fixture
+def sydney_files(real_data):
+    with zipfile.ZipFile(real_data / "sydney.zip") as archive:
+        return {name.split("/")[1]: archive.read(name) for name in archive.namelist()}
 
 
+def test_the_unpacked_repository_is_read_without_intensities(sydney_files, tmp_path):
+    write_folder(tmp_path / "Lidar-Classifier-main", sydney_files)
+    scans = {scan.name: scan for scan in Sydney().scans(tmp_path)}
+    sizes = [scan.read().shape for scan in scans.values()]
+    assert (len(scans), min(sizes), max(sizes)) == (523, (13, 3), (8455, 3))
+    assert scans["van517"].label == "car"
+
+
+@pytest.mark.parametrize("name", ["lidarData.mat", "lidarLabel.mat"])
 @pytest.mark.parametrize(
-    ("name", "content", "problem"),
+    "damage",
     [
-        ("lidarData.mat", b"", "is damaged"),
-        ("lidarData.mat", b"<html>Not found</html>" * 20, "is damaged"),
-        ("lidarData.mat", SYDNEY["lidarData.mat"][:-40], "is damaged"),
-        ("lidarData.mat", SYDNEY["lidarLabel.mat"], "holds lidarData"),
-        ("lidarData.mat", cell_array("lidarData", [CLOUD]), "for each object"),
-        ("lidarData.mat", cell_array("lidarData", [CLOUD, CLOUD.T]), "for each object"),
-        ("lidarLabel.mat", cell_array("lidarLabel", ["van", 3]), "for each object"),
-        ("lidarLabel.mat", None, "lidarLabel.mat is missing"),
+        lambda whole: b"<html>Not found</html>",
+        lambda whole: whole[:-40],
+        lambda whole: whole[:240] + b"\xee" + whole[241:],
     ],
-    ids=["empty", "page", "cut", "swapped", "short", "turned", "number", "missing"],
+    ids=["page", "cut", "one byte"],
 )
-def test_a_damaged_matlab_file_is_named(tmp_path, name, content, problem):
-    files = {key: value for key, value in (SYDNEY | {name: content}).items() if value is not None}
-    write_zip(tmp_path / "sydney.zip", files)
-    with pytest.raises(Da3dError, match=f"{problem}.*Get sydney.zip again"):
+def test_a_damaged_matlab_file_is_named(sydney_files, tmp_path, name, damage):
+    write_folder(tmp_path / "sydney", sydney_files | {name: damage(sydney_files[name])})
+    with pytest.raises(Da3dError, match=f"{name} is damaged.*Get sydney.zip again"):
+        list(Sydney().scans(tmp_path))
+
+
+def test_a_missing_matlab_file_is_named(tmp_path):
+    write_zip(tmp_path / "sydney.zip", {"lidarLabel.mat": b""})
+    with pytest.raises(Da3dError, match=r"lidarData\.mat is missing"):
         list(Sydney().scans(tmp_path))
 
 

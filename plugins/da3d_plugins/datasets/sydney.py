@@ -1,5 +1,6 @@
 """A copy of 523 of the Sydney Urban Objects, which a lidar on a car scanned. In metres."""
 
+import hashlib
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,10 @@ from da3d_bench.data.listed_files import ListedFile
 from da3d_bench.plugin import Scan
 
 COMMIT = "c734874f15705145a84ac4bb6c96d7a3cc4c9742"
+SHA256 = {
+    "lidarData": "ff952c458e6c3e6c4010e56d693f1d21d9c285aaa58583e81dcee9758c8cdaf1",
+    "lidarLabel": "a9e0118207ec72783016c5a2916bf2b3c42a28695fd1c73adc1aa905e6996ee5",
+}
 MERGED_CLASSES = {"van": "car", "traffic_lights": "pole", "traffic_sign": "pole"}
 
 
@@ -39,15 +44,6 @@ class Sydney(ArchivedDataset):
     def scans(self, data_dir: Path) -> Iterator[Scan]:
         files = {file.name.lower(): file for file, _ in self.archive.find(data_dir)}
         clouds, kinds = _cells(files, "lidarData"), _cells(files, "lidarLabel")
-        if (
-            len(clouds) != len(kinds)
-            or any(cloud.dtype.kind != "f" or cloud.shape[1:] != (4,) for cloud in clouds)
-            or any(kind.dtype.kind != "U" or kind.size != 1 for kind in kinds)
-        ):
-            raise Da3dError(
-                "lidarData.mat and lidarLabel.mat do not hold one cloud and one class name for "
-                "each object. Get sydney.zip again."
-            )
         for number, (cloud, kind) in enumerate(zip(clouds, kinds, strict=True)):
             yield Scan(
                 f"{kind.item()}{number:03}",
@@ -71,11 +67,8 @@ def _cells(files: dict[str, ListedFile], name: str) -> list[np.ndarray]:
     if not (file := files.get(f"{name}.mat".lower())):
         raise Da3dError(f"{name}.mat is missing from sydney. Get sydney.zip again.")
     with file.open() as stream:
-        content = io.BytesIO(stream.read())
-    try:
-        return [np.asarray(cell) for cell in loadmat(content)[name].flat]
-    except Exception as error:  # Damage surfaces in SciPy as errors of almost any type.
-        raise Da3dError(
-            f"{file.name} is damaged, or is not a MATLAB file that holds {name}. "
-            "Get sydney.zip again."
-        ) from error
+        content = stream.read()
+    # One wrong byte can crash SciPy's reader, and an unpacked file has no CRC to catch it.
+    if hashlib.sha256(content).hexdigest() != SHA256[name]:
+        raise Da3dError(f"{file.name} is damaged or has been changed. Get sydney.zip again.")
+    return list(loadmat(io.BytesIO(content))[name].flat)
