@@ -1,10 +1,13 @@
+import csv
+
 import numpy as np
 import pytest
 from msgspec import structs
 
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.board import build_board
-from da3d_bench.results.record import Code, Fingerprints
+from da3d_bench.results.leaderboard.documents import csv_file
+from da3d_bench.results.record import Code, Fingerprints, Pretrained
 from da3d_bench.results.scores import score
 from tests.results.factory import INFO, as_runs, failed_record, make_record, seeds_of
 
@@ -203,3 +206,14 @@ def test_the_lead_is_given_to_one_row_only_if_it_has_it_alone(scores, lead):
 def test_a_harmful_method_is_named():
     (ranking,) = build_board(as_runs(seeds_of("source_only", 0.8) + seeds_of("bad", 0.3))).rankings
     assert wording.findings(ranking)[-1] == "Shown to do harm: bad."
+
+
+def test_a_pretrained_row_is_marked_with_its_model_and_points():
+    frozen = Pretrained("some/model", "abc", 1000)
+    records = seeds_of("source_only", 0.9, backbone="frozen", pretrained=frozen)
+    board = build_board(as_runs(records + seeds_of("source_only", 0.6)))
+    rows = {row.group.backbone: wording.flags(row) for row in board.rankings[0].rows}
+    assert (rows["frozen"], rows["pointnet"]) == (["pretrained, 256 points"], [])
+    lines = csv.DictReader(csv_file(board).splitlines())
+    models = {line["backbone"]: line["pretrained"] for line in lines if line["pretrained"]}
+    assert models == {"frozen": "some/model"}

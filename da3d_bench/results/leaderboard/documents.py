@@ -87,11 +87,13 @@ def _csv_lines(ranking: Ranking, selector: str | None) -> list[dict[str, object]
             },
             **values(row, "gap_closed", "collapsed", "failed", "uses_plant_ids", "oracle"),
             "selector": selector,
-            **{name: getattr(record.config, name) for name in ("steps", "points", "batch_size")},
+            **{name: getattr(own.config, name) for name in ("steps", "points", "batch_size")},
             "data": f"{record.data.source}/{record.data.target}",
             **values(row, *["miou"] * ranking.segments, *organ_columns(ranking)),
+            "pretrained": own.pretrained.model if own.pretrained and row.group.backbone else "",
         }
         for row in ranking.rows
+        for own in [row.group.runs[0].record if row.group.runs else row.group.failed[0]]
     ]
 
 

@@ -111,7 +111,7 @@ def label(group: RunGroup) -> str:
 
 
 def marked_label(group: RunGroup) -> str:
-    return f"{label(group)} ({_uses_ids(group)})" if group.uses_plant_ids else label(group)
+    return " ".join([label(group), *(f"({mark})" for mark in _advantages(group))])
 
 
 def flagged_label(row: Standing) -> str:
@@ -135,9 +135,7 @@ def flags(row: Standing) -> list[str]:
         found.append(f"failed {len(group.failed)}/{runs + len(group.failed)}")
     if row.collapsed:
         found.append(f"collapsed {len(row.collapsed)}/{runs}")
-    if group.uses_plant_ids:
-        found.append(_uses_ids(group))
-    return found
+    return found + _advantages(group)
 
 
 def seeds(group: RunGroup) -> str:
@@ -209,8 +207,12 @@ def command(record: Record) -> str:
     return shlex.join(words)
 
 
-def _uses_ids(group: RunGroup) -> str:
-    return f"uses {group.runs[0].record.task_info.specimen} ids"
+def _advantages(group: RunGroup) -> list[str]:
+    """What the row has that others lack."""
+    found = [f"uses {group.runs[0].record.task_info.specimen} ids"] if group.uses_plant_ids else []
+    if group.backbone and group.runs and (record := group.runs[0].record).pretrained:
+        found.append(f"pretrained, {record.config.points:,} points")
+    return found
 
 
 def _rounded(value: float, margin: float) -> str:
