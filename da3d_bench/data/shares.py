@@ -19,6 +19,11 @@ def spelt_shares(text: str) -> str:
     return ":".join(f"{share:g}" for _, share in parts)
 
 
+def largest_share(shares: str) -> float:
+    """By which shares sort from even to a single class."""
+    return 0 if shares == EVEN else max(share for _, share in _percentages(shares))
+
+
 def class_shares(
     shares: str, classes: Mapping[int, str], seed: int, folds: int
 ) -> dict[int, float]:

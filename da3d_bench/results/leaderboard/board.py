@@ -40,6 +40,8 @@ class Ranking:
     """Takes the place of the rows where the target gives no test score."""
     distinction: str = ""
     """What tells it from other rankings of the same task."""
+    run_notes: Sequence[str] = ()
+    """Those of its notes that only repeat the records'."""
     against: str = ""
     """A method that the tables compare every row with, beside the baseline."""
 
@@ -115,9 +117,7 @@ def build_board(
     rankings = [ranking for ranking in rankings if ranking not in thinned]
     for ranking in thinned:
         failures = [describe_failure(r) for row in ranking.rows for r in row.group.failed[:1]]
-        own = [
-            note for note in ranking.notes if note.startswith(("Set aside", "Left out", "Failed"))
-        ]
+        own = [note for note in ranking.notes if note not in ranking.run_notes]
         notes += [f"{ranking.name}: {note}" for note in own + failures]
     ran = {(record.task, record.backbone, record.method) for record in every}
     by_task = grouped(rankings, lambda ranking: ranking.sample.task)
@@ -144,9 +144,9 @@ def chosen_options(board: Board) -> list[dict[str, Any]]:
 def _ranking(records: list[Record], runs: dict[str, Run], selector: str | None) -> Ranking:
     records, notes = newest_code(records)
     from_runs = sorted({note for record in records for note in record.notes})
-    ranking = Ranking(records[0], notes + from_runs[:MOST_RUN_NOTES])
     if (more := len(from_runs) - MOST_RUN_NOTES) > 0:
-        ranking.notes.append(f"The records hold {counted(more, 'further note')}.")
+        from_runs[MOST_RUN_NOTES:] = [f"The records hold {counted(more, 'further note')}."]
+    ranking = Ranking(records[0], notes + from_runs, run_notes=from_runs)
     done = [record for record in records if record.status == "done"]
     unscored = {record.id for record in done if not record.metrics["target_test"]}
     if done and len(unscored) == len(done):

@@ -6,7 +6,7 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
-from da3d_bench.data.shares import EVEN
+from da3d_bench.data.shares import largest_share
 from da3d_bench.results.leaderboard import wording
 from da3d_bench.results.leaderboard.against import duels
 from da3d_bench.results.leaderboard.averages import Tasks
@@ -69,17 +69,13 @@ def _studies(board: Board) -> Iterator[Study]:
         lambda own: (own[0].sample.task_info.development, own[0].budget, *map(_shares, own)),
     )
     for tasks in alike.values():
-        rankings = sorted((ranking for own in tasks for ranking in own), key=_unevenness)
+        rankings = [ranking for own in tasks for ranking in own]
+        rankings.sort(key=lambda ranking: largest_share(_shares(ranking)))
         yield _study(rankings, rankings[0].against or BASELINE)
 
 
 def _shares(ranking: Ranking) -> str:
     return ranking.sample.task_info.target_shares
-
-
-def _unevenness(ranking: Ranking) -> tuple[bool, int, str]:
-    shares = _shares(ranking)
-    return shares != EVEN, len(shares.partition(":")[0].partition(".")[0]), shares
 
 
 def _study(rankings: list[Ranking], rival: str) -> Study:
