@@ -8,16 +8,17 @@ from typing import Any
 from da3d_bench.errors import unknown_name
 from da3d_bench.results.leaderboard import selection
 from da3d_bench.results.leaderboard.groups import (
+    comparable,
     describe_failure,
     grouped,
     make_groups,
     newest_code,
-    ranking_key,
     reference_groups,
 )
 from da3d_bench.results.leaderboard.plants import Plants
 from da3d_bench.results.leaderboard.standings import Standing, score_groups
 from da3d_bench.results.load import Run
+from da3d_bench.results.protocol import reselected
 from da3d_bench.results.record import Record
 from da3d_bench.results.skips import Skip
 from da3d_bench.results.unlabelled import Recommendation, recommend
@@ -100,16 +101,13 @@ def build_board(
     """Without a selector, each run stands with the checkpoint that it reported."""
     by_id = {run.record.id: run for run in runs}
     every = [by_id[id].record for id in sorted(by_id)]
-    records = [record for record in every if record.config.holdout]
+    records = [reselected(record, selector) for record in every if record.config.holdout]
     if selector and selector not in (known := selection.selector_names(records)):
         raise unknown_name("stored selector", selector, known)
     notes = list(problems)
     if deployed := len(every) - len(records):
         notes.append(f"Left out: {counted(deployed, 'deployment run')}, trained on all the data.")
-    rankings = [
-        _ranking(members, by_id, selector)
-        for _, members in sorted(grouped(records, ranking_key).items())
-    ]
+    rankings = [_ranking(members, by_id, selector) for members in comparable(records)]
     _tell_apart(rankings)
     # A thinned task that is alone on the board is shown in full.
     several = len({record.task for record in records}) > 1

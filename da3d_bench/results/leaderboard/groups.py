@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import TypeVar
 
 import msgspec
+from msgspec import structs
 
 from da3d_bench.results.record import Record, Scores
 from da3d_bench.wording import counted
@@ -108,6 +109,22 @@ def ranking_key(record: Record) -> tuple:
     budget = (config.steps, config.points, config.batch_size, config.budget, info.protocol or "")
     task = (info.classes, info.setting, info.label_noise, info.metric)
     return (info.development, record.task, budget, record.data.source, record.data.target, task)
+
+
+def comparable(records: list[Record]) -> list[list[Record]]:
+    """The runs of each ranking. A pretrained backbone sees whole scans under any budget, so its
+    runs join those that differ from them only in their points."""
+
+    def but_points(record: Record) -> tuple:
+        return ranking_key(structs.replace(record, config=structs.replace(record.config, points=0)))
+
+    pretrained = {record.backbone for record in records if record.pretrained}
+    found = []
+    for alike in grouped(records, but_points).values():
+        whole = [record for record in alike if record.backbone in pretrained]
+        drawn = grouped((r for r in alike if r.backbone not in pretrained), ranking_key)
+        found += [members + whole for members in drawn.values()] or [whole]
+    return sorted(found, key=lambda members: ranking_key(members[0]))
 
 
 def newest_code(records: list[Record]) -> tuple[list[Record], list[str]]:
