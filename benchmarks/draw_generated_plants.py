@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from da3d_bench.plugin import Scan
-from da3d_plugins.datasets.generated import SimulatedClean, SimulatedSource, SimulatedTarget
+from da3d_plugins.datasets.generated import SimulatedCluttered, SimulatedOlder, SimulatedYounger
 
 PICTURE = Path(__file__).parents[1] / "docs/images/generated.png"
 GROUND, STEM = "#c9b18a", "#3b2314"
@@ -17,9 +17,9 @@ LEAVES = np.array(["#1b7837", "#8cc63f", "#2a9d9f", "#4c9a2a", "#2166ac"])
 TILT = 0.4
 # The dataset, the plant's number and the visit of each picture in a row.
 PANELS = [
-    *((SimulatedClean, 2, visit) for visit in (0, 1, 3, 4)),
-    (SimulatedSource, 1, 1),
-    (SimulatedTarget, 1, 2),
+    *((SimulatedYounger, 2, visit) for visit in (0, 2, 3, 5)),
+    (SimulatedOlder, 1, 4),
+    (SimulatedCluttered, 1, 2),
 ]
 
 
@@ -40,8 +40,8 @@ def draw(axes: Axes, scan: Scan, organs: Sequence[str], title: str) -> None:
 
 
 def main() -> None:
-    figure, rows = plt.subplots(2, 6, figsize=(11, 5), layout="constrained")
-    for row, species in zip(rows, ("maize", "tomato"), strict=True):
+    figure, rows = plt.subplots(3, 6, figsize=(11, 7), layout="constrained")
+    for row, species in zip(rows, ("maize", "tobacco", "tomato"), strict=True):
         for axes, (trial, number, visit) in zip(row, PANELS, strict=True):
             dataset = trial(scans_per_plant=6, points=8000)
             scans = [s for s in dataset.scans(Path()) if f"{species}{number:02}" in s.name]
