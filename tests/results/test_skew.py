@@ -11,6 +11,8 @@ from da3d_bench.results.leaderboard.board import build_board, chosen_options
 from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from da3d_bench.results.leaderboard.side_tables import choice_tables
 from da3d_bench.results.leaderboard.skew import skew_tables
+from da3d_bench.results.record import Code
+from da3d_bench.results.scores import score
 from tests.results.factory import INFO, as_runs, failed_record, make_record, save, seeds_of
 
 # Each task's accuracy of source_only and of shot.
@@ -85,6 +87,28 @@ def test_a_method_that_failed_somewhere_has_no_mean_and_its_error_is_told():
     board = build_board(as_runs(records))
     assert cells(skew_tables(board)[0], "shot") == ["80.0", "60.0", "", "", ""]
     assert board.notes == ["garden@100:0: Failed: shot on pointnet, seed 0: The loss turned NaN."]
+
+
+def test_runs_of_different_code_are_not_averaged():
+    edited = {("garden@even", "shot"): Code(1, "m2", "b1")}
+    records = [structs.replace(r, code=edited.get((r.task, r.method), r.code)) for r in skewed()]
+    accuracy, _ = skew_tables(build_board(as_runs(records)))
+    assert cells(accuracy, "shot") == ["", "60.0", "30.0", "", ""]
+
+
+def test_a_gain_on_one_seeds_class_alone_is_uncertain():
+    """Each seed tests another class, so that class means would hide how far the seeds differ."""
+    info = structs.replace(thinned("garden@100:0")["task_info"], classes=("a", "b", "c"))
+    records = []
+    for method, right in {"source_only": (0, 0, 1), "shot": (1, 0, 1)}.items():
+        for seed in range(3):
+            scores = score([seed] * 6, [(seed + 1 - right[seed]) % 3] * 6, range(6), 3)
+            records.append(
+                make_record(method, seed, task_info=info, metrics={"target_test": scores})
+            )
+    gain = build_board(as_runs(records)).rankings[0].rows[0].gains["source_only"]
+    assert gain.mean == pytest.approx(1 / 3)
+    assert gain.margin > gain.mean
 
 
 def test_incomplete_rounds_are_marked_and_not_compared():

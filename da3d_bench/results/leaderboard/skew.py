@@ -104,9 +104,14 @@ def _line(row: Standing) -> Line:
 
 
 def _cells(rankings: list[Ranking], rival: str) -> dict[Line, Cell]:
-    """The mean over these rankings, for each line that has a score in all of them."""
+    """The mean over these rankings, for each line that has a score of one code in all."""
     scored = grouped((row for ranking in rankings for row in ranking.rows if row.group.runs), _line)
-    lines = {line: rows for line, rows in scored.items() if len(rows) == len(rankings)}
+    lines = {
+        line: rows
+        for line, rows in scored.items()
+        if len(rows) == len(rankings)
+        and len({row.group.runs[0].record.code for row in rows if row.group.backbone}) < 2
+    }
     complete = [rows for rows in lines.values() if all(row.group.rounds for row in rows)]
     found = {}
     if complete:
@@ -132,13 +137,19 @@ def _tables(study: Study, board: Board) -> Iterator[Table]:
         if any(texts := [wording.gain(cell and cell.change) for cell in own]):
             changes[line] = [*texts, study.worst_task.get(line, "")]
 
-    seeds = {len(row.group.counted) for ranking in study.rankings for row in ranking.rows} - {0}
+    groups = [row.group for ranking in study.rankings for row in ranking.rows if row.group.runs]
+    seeds = {len(group.counted) for group in groups}
     kind = "development " * first.sample.task_info.development
     notes = [
         f"Each column of class shares is the mean over these {kind}tasks: {study.tasks}. The worst "
-        "case is the lowest of any one task at any shares. A blank means that a task has no score.",
+        "case is the lowest of any one task at any shares. A blank means that a task has no score, "
+        "or ran other code.",
         f"Seeds: {' or '.join(map(str, sorted(seeds)))}; {first.budget}.",
     ]
+    if with_ids := sorted({group.method for group in groups if group.uses_plant_ids}):
+        notes.append(
+            f"These methods use {first.sample.task_info.specimen} ids: {', '.join(with_ids)}."
+        )
     if board.selector:
         notes.append(f"Checkpoints and options are chosen by {board.selector}.")
     marks = {"†": "† No complete round of three folds.", "‡": "‡ Some seeds failed."}
