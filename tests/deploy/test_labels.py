@@ -11,6 +11,7 @@ from da3d_bench import Da3dError, load_model
 from da3d_bench.deploy.labels.estimating import estimate, interval
 from da3d_bench.deploy.labels.picking import pick
 from da3d_bench.deploy.labels.tuning import finetune
+from tests.deploy.shapes import altered, always_first_class
 
 CONTRARY = {"disc": "rod", "rod": "disc"}
 
@@ -72,6 +73,39 @@ def test_fine_tuning_follows_the_labels(trial, table, cli, tmp_path):
     assert estimate(tmp_path / "tuned", trial.new, others).accuracy.value == 1
 
 
+def test_labels_of_one_class_correct_it_and_keep_the_other(trial, table, tmp_path):
+    def lean_to_rods(tensors):
+        tensors["head.3.bias"][1] += gap
+
+    def labels(model):
+        return [each.label for each in load_model(model).predict(trial.new)]
+
+    discs = [p.probabilities for p in load_model(trial.run).predict(trial.new)[:12]]
+    gap = float(np.median([np.log(p["disc"] / p["rod"]) for p in discs]))
+    leaning = altered(trial.run, tmp_path / "leaning.safetensors", lean_to_rods)
+    assert labels(leaning).count("disc") == 6
+    tuned = finetune(leaning, trial.new, table([1, 2, 3], days=(0, 1)), tmp_path / "tuned").model
+    assert labels(tuned) == list(trial.truth.values())
+
+
+def test_several_models_are_compared_on_the_plants_that_none_has_learnt(
+    trial, own_run, table, cli, tmp_path
+):
+    stuck = altered(trial.run, tmp_path / "stuck.safetensors", always_first_class)
+    labels = table(range(1, 13))
+    best, other = json.loads(
+        cli("labels", "estimate", stuck, own_run, trial.new, labels, "--json").stdout
+    )
+    assert (best["model"], best["estimate"]["accuracy"]["value"]) == (str(own_run), 1)
+    assert (other["better_on"], other["worse_on"]) == (0, 6)
+    assert other["p_value"] == pytest.approx(binomtest(0, 6).pvalue)
+    assert len(load_model(stuck).card.lineage.estimated_on.plants) == 12
+
+    tuned = finetune(trial.run, trial.new, table([1, 7]), tmp_path / "tuned", steps=1).model
+    printed = cli("labels", "estimate", own_run, tuned, trial.new, table(range(1, 13))).stdout
+    assert "in all: 10." in printed and "cannot tell model 1 from 2" in printed
+
+
 def test_a_plant_that_was_trained_on_is_never_estimated_on(trial, table, tmp_path):
     tuned = finetune(trial.run, trial.new, table([1, 7]), tmp_path / "tuned", steps=1).model
     with pytest.raises(Da3dError, match="already used to train"):
@@ -118,7 +152,6 @@ def test_copies_of_a_scan_are_one_plant(trial, own_run, tmp_path):
         ("plant01_day0.npy,dsic", "Did you mean 'disc'"),
         ("plant99_day0.npy,disc", "lacks"),
         ("plant01_day0.npy,disc\nplant01_day0.npy,rod", "again, with other values"),
-        ("plant01_day0.npy,disc\nplant02_day0.npy,disc", "Every usable label is disc"),
     ],
 )
 def test_bad_labels_are_refused(trial, tmp_path, rows, message):

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -6,7 +7,6 @@ from da3d_bench.cli import deploying, options
 from da3d_bench.cli.command import Group
 
 _on_scans = options.together(
-    deploying.model_argument,
     click.argument("scans", type=deploying.PATH),
     options.scan_options,
     options.plugin_option,
@@ -24,6 +24,7 @@ def command() -> None:
 
 
 @command.command("pick")
+@deploying.model_argument
 @_on_scans
 @click.option("--count", type=click.IntRange(1, 1000), default=20, show_default=True, help="Scans.")
 @click.option("--plants", type=int, help="Use at most so many plants, to keep others for later.")
@@ -49,15 +50,17 @@ def pick_command(**arguments: Any) -> None:
 
 
 @command.command("estimate")
+@click.argument("models", type=deploying.PATH, nargs=-1, required=True, metavar="MODEL...")
 @_on_scans
 @_table_argument
 @options.device_option
-def estimate_command(**arguments: Any) -> None:
-    """Estimate a model's accuracy from the labels.
+def estimate_command(models: tuple[Path, ...], **arguments: Any) -> None:
+    """Estimate a model's accuracy from the labels, or compare several.
 
-    The plants are noted in the model's file, so that it is never fine-tuned on them.
+    The plants are noted in each model's file, so that it is never fine-tuned on them.
     """
-    from da3d_bench.deploy.labels.estimating import Estimate, estimate
+    from da3d_bench.deploy.labels.estimating import Compared, Estimate, compare, estimate
+    from da3d_bench.results.statistics import ALPHA
 
     def show(result: Estimate) -> None:
         rows = [("accuracy", result.accuracy), ("balanced accuracy", result.balanced_accuracy)]
@@ -77,10 +80,35 @@ def estimate_command(**arguments: Any) -> None:
         )
         deploying.say("Each plant counts once, so only more plants narrow an interval.")
 
-    deploying.carry_out(estimate, show, **arguments)
+    def show_each(results: list[Compared]) -> None:
+        rows = []
+        for place, each in enumerate(results, 1):
+            deploying.say(f"{place}: {each.model}")
+            of = each.estimate.accuracy
+            against = [f"{each.better_on}", f"{each.worse_on}", f"{each.p_value:.3f}"]
+            figures = [f"{of.value:.2f}", f"{of.low:.2f} to {of.high:.2f}"]
+            rows.append([f"{place}", *figures, *(against if place > 1 else [""] * 3)])
+        headings = ["model", "accuracy", "95% interval", "better on", "worse on", "p"]
+        deploying.print_table(headings, rows)
+        deploying.say(
+            f"Each is set against model 1, plant by plant. Plants in all: {of.plants}."
+        )
+        if close := [f"{n}" for n, each in enumerate(results[1:], 2) if each.p_value >= ALPHA]:
+            deploying.say(
+                f"These labels cannot tell model 1 from {' or '.join(close)}. Label more plants on "
+                "which they disagree."
+            )
+        else:
+            deploying.say("Model 1 is the best, by more than chance would explain.")
+
+    if len(models) == 1:
+        deploying.carry_out(estimate, show, model=models[0], **arguments)
+    else:
+        deploying.carry_out(compare, show_each, models=models, **arguments)
 
 
 @command.command("finetune")
+@deploying.model_argument
 @_on_scans
 @_table_argument
 @deploying.new_model_option
