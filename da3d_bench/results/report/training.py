@@ -21,7 +21,7 @@ def losses(run: ReportedRun) -> Figure:
     checkpoints = run.record.checkpoints
     terms = list(dict.fromkeys(name for checkpoint in checkpoints for name in checkpoint.losses))
     if not terms:
-        raise Unavailable("This method has no loss.")
+        raise Unavailable("This method records no loss along the run.")
     columns = 2 if len(terms) == 4 else min(len(terms), 3)
     rows = -(-len(terms) // columns)
     figure, axes = canvas(max(3.4, 1.8 * rows), rows, columns)
