@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import structs
 
 from da3d_bench.errors import Da3dError
+from da3d_bench.results.protocol import rejudged
 from da3d_bench.results.record import EVALUATED_SPLITS, RECORD_FILE, Record, read_record
 from da3d_bench.results.scores import class_iou, metric_value, task_metrics
 
@@ -54,7 +55,7 @@ def read_run(path: Path) -> Run:
         raise Da3dError(
             f"{run_dir / RECORD_FILE} is damaged: {fault}. Delete it and repeat the run."
         )
-    return Run(record, run_dir)
+    return Run(rejudged(record), run_dir)
 
 
 def load_results(folder: str | Path = "runs") -> list[dict[str, Any]]:

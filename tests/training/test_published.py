@@ -10,7 +10,7 @@ from da3d_bench.plugin import Domain, PublishedProtocol, Task, hookimpl
 from da3d_bench.results.leaderboard.board import build_board
 from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from da3d_bench.results.load import read_run
-from da3d_bench.results.protocol import protocol_steps, rejudged
+from da3d_bench.results.protocol import protocol_steps, rejudged, reselected
 from da3d_bench.results.record import write_record
 from da3d_bench.training.plan import Request, plan_run
 from da3d_bench.training.records import base_record
@@ -76,6 +76,12 @@ def test_new_and_released_records_are_judged_alike(plugins, changes, departure):
         assert named == (("custom", None) if departure else ("published", "Theirs"))
         notes = [note for note in record.notes if "protocol" in note]
         assert [note.split(" in its ")[1] for note in notes] == [f"{departure}."] * bool(departure)
+
+
+def test_another_selector_on_the_leaderboard_departs_too():
+    record = recorded(PROTOCOL)
+    names = [reselected(record, name).task_info.protocol for name in (None, "source_val", "bnm")]
+    assert names == ["PointDA-10", "PointDA-10", None]
 
 
 def test_a_short_released_run_is_never_averaged_with_a_full_one(tmp_path):

@@ -143,7 +143,7 @@ def mistakes(run: ReportedRun) -> Figure:
         raise Unavailable("The run made no mistake on the target.")
     found = sorted(found, key=lambda item: item[0], reverse=run.labelled)[:CLOUDS_SHOWN]
     rows = -(-len(found) // 4)
-    figure, axes = canvas(2.1 * rows, rows, 4)
+    figure, axes = canvas(2.3 * rows, rows, 4)
     for plot in axes:
         plot.axis("off")
     classes = told_apart(run.classes, 20)
