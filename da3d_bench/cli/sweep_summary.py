@@ -7,6 +7,7 @@ from da3d_bench.cli.console import err, note, out, print_json
 from da3d_bench.cli.sweep_view import duration, failure
 from da3d_bench.cli.tables import print_table
 from da3d_bench.escaping import printable
+from da3d_bench.results.leaderboard.board import build_board, chosen_options
 from da3d_bench.results.rescoring import rescored
 from da3d_bench.results.table import Table
 from da3d_bench.sweeps.result import Sweep
@@ -20,13 +21,14 @@ def print_results(sweep: Sweep, as_json: bool) -> None:
     failed = [job for job in sweep.jobs if job.state == "failed"]
     counts = {"ran": len(runs) - sweep.reused - len(failed), "reused": sweep.reused}
     counts["failed"] = len(failed)
+    selector = sweep.selector if len(failed) < len(runs) else None
     if as_json:
         records = [structs.asdict(run.record) | {"run_dir": str(run.run_dir)} for run in runs]
-        print_json({**counts, "skipped": sweep.skipped, "runs": records})
+        chosen = chosen_options(build_board(rescored(runs, selector), selector)) if selector else []
+        print_json({**counts, "skipped": sweep.skipped, "chosen": chosen, "runs": records})
     elif runs:
         from da3d_bench.cli.board import print_leaderboard
 
-        selector = sweep.selector if len(failed) < len(runs) else None
         print_leaderboard(rescored(runs, selector), selector)
         out.print()
     _note_skipped(sweep)

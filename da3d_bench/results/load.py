@@ -21,6 +21,8 @@ from da3d_bench.results.scores import class_iou, metric_value, task_metrics
 class Run:
     record: Record
     run_dir: Path
+    unadapted: "Run | None" = None
+    """The `source_only` run of the same seed, where `run` was asked for it."""
 
 
 def find_runs(folder: Path) -> tuple[list[Run], list[str]]:
