@@ -22,6 +22,12 @@ def organ_colours(names: Sequence[str]) -> np.ndarray:
     return np.array(colours, np.uint8).reshape(-1, 3)
 
 
+def grey_pictures(images: np.ndarray, size: int) -> np.ndarray:
+    """Images (n, H, W) from 0 to 1, as RGB pictures (n, size, size, 3)."""
+    rows, columns = (np.arange(size) * side // size for side in images.shape[1:])
+    return (255 * images[:, rows][:, :, columns, None].clip(0, 1)).astype(np.uint8).repeat(3, 3)
+
+
 def side_view(
     cloud: np.ndarray, size: int, labels: np.ndarray | None = None, names: Sequence[str] = ()
 ) -> np.ndarray:

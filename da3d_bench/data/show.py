@@ -3,7 +3,7 @@
 import re
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from da3d_bench.data.clouds import UNLABELLED, CloudSet, evenly
-from da3d_bench.data.pictures import UNCOUNTED_COLOUR, organ_colours, side_view
+from da3d_bench.data.pictures import UNCOUNTED_COLOUR, grey_pictures, organ_colours, side_view
 from da3d_bench.data.subject import Subject
 from da3d_bench.files import atomic_path, check_replaceable
 from da3d_bench.wording import counted
@@ -24,6 +24,9 @@ _LEGEND_COLUMNS = 7
 _PICTURE, _GAP, _CAPTION, _TITLE, _LEGEND = 180, 10, 32, 64, 24
 _DPI = 100
 _MARK = "da3d-bench contact sheet"
+
+Views = Callable[[np.ndarray], np.ndarray]
+"""From a prepared cloud to grey images (views, H, W), from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,16 @@ class Sheet:
 
 
 def draw_sheets(
-    subject: Subject, out: str | Path, most: int = SHEET_SCANS, force: bool = False
+    subject: Subject,
+    out: str | Path,
+    most: int = SHEET_SCANS,
+    force: bool = False,
+    views: tuple[str, Views] | None = None,
 ) -> list[Sheet]:
-    """Write one PNG for each class of each domain, with at most so many of its scans."""
+    """Write one PNG for each class of each domain, with at most so many of its scans.
+
+    `views` gives a backbone's name and its images, which take the place of the side view.
+    """
     sheets: list[Sheet] = []
     for role, clouds in subject.domains.items():
         applied = clouds.preparation
@@ -47,6 +57,7 @@ def draw_sheets(
         steps += ["soil removed"] * applied.remove_soil
         steps += ["outliers removed"] * applied.remove_outliers
         steps += ["strays kept"] * (not applied.drop_strays)
+        steps += [f"views of {views[0]}"] if views else []
         whose = [subject.name] if role == "dataset" else [subject.name, role]
         for label, members in clouds.by_class().items():
             shown, name = members[evenly(len(members), most)], label or "unlabelled"
@@ -55,9 +66,9 @@ def draw_sheets(
                 f"{len(shown)} of {counted(len(members), 'scan')}, {counted(plants, 'plant')}",
                 ", ".join(steps),
                 subject.caveat,
-                "from the side, each to its own scale",
+                "" if views else "from the side, each to its own scale",
             ]
-            figure = _sheet(clouds, shown, f"{', '.join(whose)}: {name}", facts)
+            figure = _sheet(clouds, shown, f"{', '.join(whose)}: {name}", facts, views and views[1])
             path = _unused_path(Path(out).expanduser(), [*whose, name, *steps], sheets)
             check_replaceable(path, _MARK, force)
             with atomic_path(path) as partial, warnings.catch_warnings():
@@ -67,13 +78,26 @@ def draw_sheets(
     return sheets
 
 
-def _sheet(clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str]) -> Figure:
-    width = _GAP + max(5, min(len(shown), _COLUMNS)) * (_PICTURE + _GAP)
-    labelled = clouds.point_labels is not None and clouds.labels[shown[0]] != UNLABELLED
-    labels = [clouds.labels_of_points(index) if labelled else None for index in shown]
+def _sheet(
+    clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str], views: Views | None
+) -> Figure:
+    labelled = (
+        not views and clouds.point_labels is not None and clouds.labels[shown[0]] != UNLABELLED
+    )
+    labels = clouds.labels_of_points if labelled else lambda _: None
+    tiles = [
+        (clouds.names[index], picture)
+        for index in shown
+        for picture in (
+            grey_pictures(views(clouds[index]), _PICTURE)
+            if views
+            else [side_view(clouds[index], _PICTURE, labels(index), clouds.classes)]
+        )
+    ]
+    width = _GAP + max(5, min(len(tiles), _COLUMNS)) * (_PICTURE + _GAP)
     key = _legend(clouds, shown) if labelled else []
     start = _TITLE + -(-len(key) // _LEGEND_COLUMNS) * _LEGEND
-    height = start + -(-len(shown) // _COLUMNS) * (_PICTURE + _CAPTION)
+    height = start + -(-len(tiles) // _COLUMNS) * (_PICTURE + _CAPTION)
     canvas = np.full((height, width, 3), 255, np.uint8)
     figure = Figure((width / _DPI, height / _DPI), _DPI)
 
@@ -83,12 +107,11 @@ def _sheet(clouds: CloudSet, shown: np.ndarray, title: str, facts: Sequence[str]
 
     write(_GAP, 10, _one_line(title, 80), 14)
     write(_GAP, 38, _one_line("  ·  ".join(filter(None, facts)), 200), 9)
-    for place, index in enumerate(shown):
+    for place, (name, picture) in enumerate(tiles):
         row, column = divmod(place, _COLUMNS)
         top, left = start + row * (_PICTURE + _CAPTION), _GAP + column * (_PICTURE + _GAP)
-        picture = side_view(clouds[index], _PICTURE, labels[place], clouds.classes)
         canvas[top : top + _PICTURE, left : left + _PICTURE] = picture
-        caption = "\n".join(textwrap.wrap(_one_line(clouds.names[index], 60), 30)[:3])
+        caption = "\n".join(textwrap.wrap(_one_line(name, 60), 30)[:3])
         write(left + _PICTURE / 2, top + _PICTURE + 3, caption, 7, "center")
     if key:
         corner = 0, 1 - (_TITLE - 14) / height

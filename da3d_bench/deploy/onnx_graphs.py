@@ -18,6 +18,7 @@ from torch import nn
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard, card_metadata
 from da3d_bench.model.runtimes import INPUT, OUTPUT, onnx_module
+from da3d_bench.plugin.encoder import Encoder
 
 OPSET = 18
 PRODUCTS = ("Gemm", "MatMul")
@@ -39,6 +40,8 @@ def random_clouds(count: int, points: int, seed: int) -> np.ndarray:
 def trace(network: nn.Module, points: int) -> Graph:
     """A graph from `points` (batch, N, 3) to `logits`, for any batch."""
     optimizer = onnx_module("onnxscript.optimizer")
+    if isinstance(encoder := getattr(network, "backbone", None), Encoder):
+        network = nn.Sequential(encoder.frozen(torch.device("cpu")), network)
     try:
         with _quiet(), torch.no_grad():
             program = torch.onnx.export(

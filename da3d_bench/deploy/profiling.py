@@ -19,8 +19,9 @@ from da3d_bench.model.card import ModelCard
 from da3d_bench.model.runtimes import onnx_module
 from da3d_bench.model.weights import save_network
 from da3d_bench.ops.dispatch import plain_torch
-from da3d_bench.plugin.backbone import Network, create_backbone
+from da3d_bench.plugin.backbone import Backbone, Network, create_backbone
 from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.registry import registry
 from da3d_bench.training.device import repeatable
 from da3d_bench.training.plan import check_limits
@@ -39,6 +40,7 @@ class Cost:
     flops: int
     """Of one cloud's matrix products, with a multiply and an add as two."""
     file_bytes: int
+    """With an encoder's pretrained weights, which in torch lie in a file of their own."""
     peak_memory_bytes: int
     """Of a new process that loads the file and passes single clouds, libraries included."""
     median_ms: float
@@ -56,6 +58,7 @@ def profile(
     notify: Notify = log_warning,
 ) -> list[Cost]:
     """Profile untrained two-class networks, by default of every backbone."""
+    named = bool(backbones)
     backbones = list(dict.fromkeys(backbones or registry().names("backbone")))
     for name in backbones:
         registry().load("backbone", name)
@@ -64,17 +67,28 @@ def profile(
         raise unknown_name("runtime", unknown, RUNTIMES)
     costs = []
     with TemporaryDirectory() as folder:
-        clouds = plant_like_clouds(BATCH, points)
-        np.save(clouds_file := Path(folder, "clouds.npy"), clouds)
         for done, name in enumerate(backbones):
             progress("Profiling", done, len(backbones))
-            network, card = untrained(name, points)
+            try:
+                network, card = untrained(name, points)
+                frozen = _frozen_parameters(network.backbone)
+            except Da3dError as error:
+                if named:
+                    raise
+                notify(f"Skipped {name}. {error}")
+                continue
+            clouds = plant_like_clouds(BATCH, card.points)
+            np.save(clouds_file := Path(folder, "clouds.npy"), clouds)
             with plain_torch(), torch.no_grad(), FlopCounterMode(display=False) as counter:
                 network(torch.from_numpy(clouds[:1]))
-            size = sum(map(torch.numel, network.parameters())), counter.get_total_flops()
+            size = (
+                sum(map(torch.numel, [*network.parameters(), *frozen])),
+                counter.get_total_flops(),
+            )
             files = write_runtimes(network, card, clouds, runtimes, Path(folder), notify)
             for runtime, file in files.items():
-                facts = name, runtime, points, torch.get_num_threads(), *size, file.stat().st_size
+                stored = file.stat().st_size + sum(p.nbytes for p in frozen if runtime == "torch")
+                facts = name, runtime, card.points, torch.get_num_threads(), *size, stored
                 costs.append(Cost(*facts, **_measure_apart(file, clouds_file, seconds)))
         progress("Profiling", len(backbones), len(backbones))
     return costs
@@ -94,6 +108,7 @@ def untrained(backbone: str, points: int) -> tuple[Network, ModelCard]:
     with repeatable(0, torch.device("cpu")):
         network = Network(create_backbone(backbone), 2).eval()
     options, classes = network.backbone.options, ("first", "second")
+    points = network.backbone.points if isinstance(network.backbone, Encoder) else points
     card = ModelCard(
         classes=classes, outputs=2, points=points, backbone=backbone, backbone_options=options
     )
@@ -125,6 +140,12 @@ def write_runtimes(
             lacking = " and ".join(runtime for runtime in exported if runtime not in files)
             notify(f"Skipped {lacking} for {card.backbone}. {error}")
     return files
+
+
+def _frozen_parameters(backbone: Backbone) -> list[torch.Tensor]:
+    if not isinstance(backbone, Encoder):
+        return []
+    return list(backbone.frozen(torch.device("cpu")).parameters())
 
 
 def _measure_apart(model: Path, clouds: Path, seconds: float) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.files import write_atomically
 from da3d_bench.plugin.registry import registry
 
-TEMPLATE_KINDS = ("method", "backbone", "dataset")
+TEMPLATE_KINDS = ("method", "backbone", "encoder", "dataset")
 LONGEST_NAME = 60
 _NAMES_IN_TEMPLATES = {*plugin.__all__, "Tensor", "Path", "Iterator", "Literal", "F"}
 
@@ -22,6 +22,7 @@ def new_plugin(kind: str, name: str, parent: str | Path = ".") -> Path:
     """Write the package `da3d-NAME` in the folder `parent`, and return its path."""
     if kind not in TEMPLATE_KINDS:
         raise unknown_name("kind", kind, TEMPLATE_KINDS)
+    template, kind = kind, registered_as(kind)
     package = f"da3d_{name}"
     folder = Path(parent, package.replace("_", "-"))
     _check_name(kind, name, package, folder)
@@ -40,7 +41,7 @@ def new_plugin(kind: str, name: str, parent: str | Path = ".") -> Path:
         "pyproject.toml": "pyproject",
         "README.md": "readme",
         f"{package}/__init__.py": "hooks_dataset" if kind == "dataset" else "hooks",
-        f"{package}/{kind}.py": kind,
+        f"{package}/{kind}.py": template,
         f"tests/test_{name}.py": "test",
     }
     try:
@@ -50,13 +51,17 @@ def new_plugin(kind: str, name: str, parent: str | Path = ".") -> Path:
             f"Cannot create {folder}: {error.strerror}. Give --out a writable folder."
         ) from error
     try:
-        for path, template in layout.items():
-            text = files(__package__).joinpath("templates", f"{template}.txt").read_text("utf-8")
+        for path, stem in layout.items():
+            text = files(__package__).joinpath("templates", f"{stem}.txt").read_text("utf-8")
             write_atomically(folder / path, Template(text).substitute(words))
     except BaseException:
         shutil.rmtree(folder)
         raise
     return folder
+
+
+def registered_as(kind: str) -> str:
+    return "backbone" if kind == "encoder" else kind
 
 
 def run_arguments(kind: str, name: str) -> str:

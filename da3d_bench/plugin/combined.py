@@ -61,9 +61,7 @@ class Combined(Method):
 
     @classmethod
     def needs_points(cls) -> bool:
-        own = any(_overrides(cls, hook, Combined) for hook in ("transform", "views"))
-        parts = any(part.needs_points() for part in cls.parts.values())
-        return parts or (own and not _overrides(cls, "copies", Combined))
+        return super().needs_points() or any(part.needs_points() for part in cls.parts.values())
 
     def build(self) -> None:
         # A part that copies the network, as a teacher does, must find its layers final.

@@ -78,8 +78,9 @@ class Method(nn.Module, Configurable):
     @classmethod
     def needs_points(cls) -> bool:
         """Whether it edits points at each step, which an encoder is too slow to follow."""
-        edits = cls.transform is not Method.transform or cls.views is not Method.views
-        return edits and cls.copies is Method.copies
+        # Inherited copies were not made for a subclass's own edits.
+        hooks = (vars(owner).keys() & {"transform", "views", "copies"} for owner in cls.__mro__)
+        return "copies" not in next(filter(None, hooks))
 
     def build(self) -> None:
         """Create any extra modules. `network`, `setting` and the options are already set."""

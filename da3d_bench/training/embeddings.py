@@ -12,6 +12,7 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest, xxh3_128_hexdigest
 from da3d_bench.data.clouds import Clouds, evaluation_draw
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import cache_dir, write_atomically
+from da3d_bench.plugin.backbone import create_backbone
 from da3d_bench.plugin.dataset import Progress, no_progress
 from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.method import Edit
@@ -107,6 +108,20 @@ class Embeddings:
                 f"Cannot write to the cache in {cache_dir()}: {error.strerror}. "
                 "Set DA3D_CACHE to a folder that is writable and has free space."
             ) from error
+
+
+def views_of(backbone: str) -> Callable[[np.ndarray], np.ndarray]:
+    """From a prepared cloud to the images (views, H, W) that this encoder is shown."""
+    encoder = create_backbone(backbone)
+
+    def views(cloud: np.ndarray) -> np.ndarray:
+        if isinstance(encoder, Encoder):
+            drawn = encoder.draw(torch.tensor(evaluation_draw(cloud, encoder.points)[None]))
+            if drawn.ndim == 4:
+                return drawn[0].numpy()
+        raise Da3dError(f"{backbone} is not shown grey images of a scan. Omit --backbone.")
+
+    return views
 
 
 def _key(cloud: np.ndarray) -> str:

@@ -65,8 +65,11 @@ def prepare(as_json: bool, **given: Any) -> None:
     show_default=True,
     help="The folder for the sheets.",
 )
+@click.option("--backbone", help="Draw the images that this pretrained backbone is shown.")
 @options.force_option
-def show(scans: int, out: Path, force: bool, as_json: bool, **given: Any) -> None:
+def show(
+    scans: int, out: Path, backbone: str | None, force: bool, as_json: bool, **given: Any
+) -> None:
     """Draw each class's prepared clouds from the side.
 
     NAME_OR_DIR is a task, a dataset, a folder or a zip. Plants should stand upright. With
@@ -75,7 +78,12 @@ def show(scans: int, out: Path, force: bool, as_json: bool, **given: Any) -> Non
     from da3d_bench.cli.console import print_json
     from da3d_bench.data.show import draw_sheets
 
-    sheets = draw_sheets(_load(**given), out, scans, force)
+    subject, views = _load(**given), None
+    if backbone:
+        from da3d_bench.training.embeddings import views_of
+
+        views = backbone, views_of(backbone)
+    sheets = draw_sheets(subject, out, scans, force, views)
     if as_json:
         print_json(sheets)
     else:

@@ -14,14 +14,16 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("kind", type=click.Choice(["method", "backbone", "dataset"], case_sensitive=False))
+@click.argument(
+    "kind", type=click.Choice(["method", "backbone", "encoder", "dataset"], case_sensitive=False)
+)
 @click.argument("name")
 @click.option("--out", type=click.Path(path_type=Path), default=".", help="Where to put it.")
 def new(kind: str, name: str, out: Path) -> None:
     """Write an installable package, da3d-NAME, that runs and passes its test as it is."""
-    from da3d_bench.kit.scaffold import new_plugin, run_arguments
+    from da3d_bench.kit.scaffold import new_plugin, registered_as, run_arguments
 
-    folder = new_plugin(kind, name, out)
+    folder, kind = new_plugin(kind, name, out), registered_as(kind)
     installable = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
     click.echo(
         f"Wrote {folder}. Your {kind} goes in {next(folder.glob(f'*/{kind}.py'))}.\n\n"

@@ -44,10 +44,13 @@ def command(**arguments: Any) -> None:
         if not costs:
             raise click.ClickException("Nothing could be profiled.")
         deploying.print_table(HEADINGS, map(cells, costs), names=2)
+        asked = arguments["points"]
+        others = {c.backbone: f"{c.points:,} for {c.backbone}" for c in costs if c.points != asked}
+        points = [f"{asked:,}"] * any(cost.points == asked for cost in costs) + [*others.values()]
         deploying.say(
-            f"Points: {costs[0].points:,}. CPU threads: {costs[0].threads}. Latency is for one "
-            f"prepared cloud, and throughput for batches of {BATCH}. Peak memory is the whole "
-            "process's."
+            f"Points: {'; '.join(points)}. CPU threads: {costs[0].threads}. Latency is for "
+            f"one prepared cloud, and throughput for batches of {BATCH}. Peak memory is the "
+            "whole process's."
         )
 
     deploying.carry_out(profile, show, **arguments)

@@ -18,9 +18,10 @@ from da3d_bench.kit.checks.probes import (
     refuse_unregistered,
     some,
 )
-from da3d_bench.kit.checks.suite import ConfigurableSuite, Fault, NotApplicable, check
+from da3d_bench.kit.checks.suite import CPU, ConfigurableSuite, Fault, NotApplicable, check
 from da3d_bench.model.weights import read_tensors, write_tensors
 from da3d_bench.plugin.backbone import Backbone, Network
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.objective import SEGMENTATION
 
 CLASSES = 5
@@ -181,6 +182,20 @@ class BackboneSuite(ConfigurableSuite):
             except Fault as fault:
                 about_decoder = each in (self.shapes, self.trained, self.point_order)
                 raise Fault(str(fault), None if about_decoder else each.advice) from fault
+
+    @check("In `draw` and `embed`, treat each cloud on its own, as an exported model needs.")
+    def embedding(self) -> None:
+        """An encoder names its revision, and embeds a cloud alike alone and in a batch."""
+        if not isinstance(encoder := self._network().backbone, Encoder):
+            raise NotApplicable("It is not a frozen encoder.")
+        if not (revision := self.plugin.declared_options()["revision"].default) or (
+            revision != self.plugin.resolve_options({})["revision"]
+        ):
+            advice = "Set `revision` to the commit on the hub, or else to a version of your own."
+            raise Fault("Its weights could change under a saved model.", advice)
+        frozen, given = encoder.frozen(CPU), clouds(2, encoder.points)
+        if not close(frozen(given)[1], frozen(given[1:])[0]):
+            raise Fault("A cloud's embedding changed with the rest of its batch.")
 
     def _rows(self, given: Tensor) -> tuple[int, ...]:
         return given.shape[: 1 + self.objective.per_point]

@@ -39,6 +39,7 @@ from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.registry import registry
 from da3d_bench.plugin.task import Preparation
+from da3d_bench.training.plan import skip_reason
 from da3d_bench.training.resume import History, restore_state, save_state
 
 SETTINGS = ("closed", "partial", "open")
@@ -246,8 +247,10 @@ class MethodSuite(ConfigurableSuite):
         others = registry().defaults("backbone") + registry().names("backbone")
         for name in [asked] if asked else others:
             backbone = registry().load("backbone", name)
-            unfit = self.objective.skip_reason(backbone)
-            reasons = {kind: unfit or self.plugin.skip_reason(backbone, kind) for kind in kinds}
+            usual = backbone.resolve_options({})
+            reasons = {
+                k: skip_reason(self.plugin, backbone, usual, self.objective, k) for k in kinds
+            }
             if settings := [kind for kind in kinds if not reasons[kind]]:
                 return name, settings
             reason = reasons["closed"]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from da3d_bench.plugin.method import Edit
 from da3d_bench.plugin.recipe import Recipe
 
 VOXELS = 27
@@ -56,3 +57,9 @@ def strong_view(
     centred = cropped - cropped.mean(1, keepdim=True)
     radius = centred.norm(dim=2, keepdim=True).amax(1, keepdim=True)
     return recipe.augment(centred / radius.clamp(min=1e-6)), rows
+
+
+def strong_copy(recipe: Recipe, crop: float) -> Edit:
+    """The strong view for a frozen encoder, without the noise that would hide an image's shapes."""
+    quiet = Recipe(**recipe.options | {"noise": 0})
+    return lambda cloud: strong_view(cloud, quiet, crop, 0)[0]

@@ -3,7 +3,8 @@ from torch import Tensor, nn
 
 from da3d_bench.nn.losses import nt_xent
 from da3d_bench.plugin import Batch, LogUniform, Method, Outputs, View, option
-from da3d_plugins.methods._distortions import strong_view
+from da3d_bench.plugin.method import Edit
+from da3d_plugins.methods._distortions import strong_copy, strong_view
 
 
 class Contrastive(Method):
@@ -16,6 +17,8 @@ class Contrastive(Method):
     Unlike the paper, which learns from images without labels, it trains beside the classifier, not
     before it. Negatives come from a cloud's own domain, since the other's would push the domains
     apart. The weight, the temperature and the views are this project's choices.
+
+    On a frozen encoder, each scan has one fixed second view, which is cropped but not jittered.
     """
 
     reference = "Chen et al., A Simple Framework for Contrastive Learning (SimCLR), ICML 2020"
@@ -42,11 +45,19 @@ class Contrastive(Method):
             nn.Linear(256, 128),
         )
 
+    def copies(self) -> dict[str, Edit]:
+        return {"contrastive": strong_copy(self.setting.recipe, self.crop)}
+
     def views(self, batch: Batch) -> dict[str, View]:
         if not self.weight:
             return {}
-        clouds = torch.cat([batch.source, batch.target])
-        second, _ = strong_view(clouds, self.setting.recipe, self.crop, self.jitter)
+        if self.setting.encoded:
+            second = torch.cat(
+                [batch.source_copies["contrastive"], batch.target_copies["contrastive"]]
+            )
+        else:
+            clouds = torch.cat([batch.source, batch.target])
+            second, _ = strong_view(clouds, self.setting.recipe, self.crop, self.jitter)
         return {"contrastive": View(second, self.contrast)}
 
     def contrast(self, outputs: Outputs, second_view: Outputs) -> Tensor:

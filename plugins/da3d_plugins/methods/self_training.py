@@ -2,7 +2,8 @@ from torch import Tensor
 
 from da3d_bench.nn.losses import confident_labels, log_mean_shares, pseudo_label_loss
 from da3d_bench.plugin import Batch, LogUniform, Method, Outputs, Uniform, View, option
-from da3d_plugins.methods._distortions import strong_view
+from da3d_bench.plugin.method import Edit
+from da3d_plugins.methods._distortions import strong_copy, strong_view
 
 # The full jitter would blur a stem into the leaves beside it.
 JITTER_SHARE_ON_POINTS = 0.3
@@ -24,6 +25,8 @@ class SelfTraining(Method):
 
     In segmentation, each point of the strong view takes the label of the point that it came from.
     The jitter is 0.3 times as large, and p is not aligned, since organs differ much in size.
+
+    On a frozen encoder, each scan has one fixed strong view, which is cropped but not jittered.
     """
 
     reference = "Sohn et al., FixMatch, NeurIPS 2020"
@@ -40,12 +43,18 @@ class SelfTraining(Method):
     jitter: float = option(0.05, "Most noise that the strong view gets.", at_least=0)
     align: bool = option(True, "Divide the predictions by their batch mean, in classification.")
 
+    def copies(self) -> dict[str, Edit]:
+        return {"self_training": strong_copy(self.setting.recipe, self.crop)}
+
     def views(self, batch: Batch) -> dict[str, View]:
         if not self.weight:
             return {}
         recipe, per_point = self.setting.recipe, self.setting.objective.per_point
         jitter = self.jitter * (JITTER_SHARE_ON_POINTS if per_point else 1)
-        clouds, origins = strong_view(batch.target_plain, recipe, self.crop, jitter)
+        if self.setting.encoded:
+            clouds = batch.target_copies["self_training"]
+        else:
+            clouds, origins = strong_view(batch.target_plain, recipe, self.crop, jitter)
 
         def loss(weak: Outputs, strong: Outputs) -> Tensor:
             logits = weak.target_logits.detach()

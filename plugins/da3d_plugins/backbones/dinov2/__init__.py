@@ -51,16 +51,16 @@ class Dinov2(Encoder):
     def embed(self, model: Any, drawn: Tensor) -> Tensor:
         images = drawn.flatten(0, 1)[:, None]
         mean, deviation = images.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
-        tokens = model.embeddings((images - mean) / deviation)
-        counts = patch_counts(images, model.config.patch_size)
-        rows = F.normalize(pooled(model, tokens, counts), dim=1).unflatten(0, drawn.shape[:2])
+        tokens = model.embeddings((images - mean) / deviation).unflatten(0, drawn.shape[:2])
+        counts = patch_counts(drawn, model.config.patch_size)
+        rows = F.normalize(pooled(model, tokens, counts), dim=2)
         return torch.cat([rows[:, :2].mean(1, keepdim=True), rows[:, 2:]], dim=1)
 
 
 def patch_counts(images: Tensor, patch_size: int) -> Tensor:
-    """How many patches each stands for, (images, patches). Most black ones stand for none."""
-    black = (F.max_pool2d(images, patch_size).flatten(1) < 0.15).long()
-    rank, total = black.cumsum(1), black.sum(1, keepdim=True).clamp(min=1)
+    """How many patches each stands for, (B, views, patches). Most black ones stand for none."""
+    black = (F.max_pool2d(images, patch_size).flatten(2) < 0.15).long()
+    rank, total = black.cumsum(2), black.sum(2, keepdim=True).clamp(min=1)
     # The black patches form equal runs, and the one in the middle of each run is kept.
     before, after = ((2 * BLACK_PATCHES_KEPT * r + total) // (2 * total) for r in (rank - 1, rank))
     return torch.where(black > 0, (after - before) * total / BLACK_PATCHES_KEPT, 1.0)
@@ -69,14 +69,18 @@ def patch_counts(images: Tensor, patch_size: int) -> Tensor:
 def pooled(model: Any, tokens: Tensor, counts: Tensor) -> Tensor:
     """Each image's class token and mean patch token, as if each patch were there `counts` times.
 
-    The tokens that count pass as one sequence, in which each attends only to its own image.
+    A scan's tokens that count pass as one sequence, in which each attends only to its own image.
     """
-    weights = F.pad(counts, (1, 0), value=1.0)
-    image, place = weights.nonzero().unbind(1)
-    weight = weights[image, place]
-    bias = torch.where(image[:, None] == image, weight.log(), -1e9)
-    outputs = model.encoder(tokens[image, place][None], attention_mask=bias[None, None])
-    outputs = model.layernorm(outputs.last_hidden_state[0])
-    own = image == torch.arange(tokens.shape[0], device=image.device)[:, None]
-    shares = torch.stack([(place == 0).float(), (place > 0) * weight / counts.shape[1]])
-    return ((own[:, None] * shares) @ outputs).flatten(1)
+    _, views, length, _ = tokens.shape
+    weights = F.pad(counts, (1, 0), value=1.0).flatten(1)
+    counted, places = weights > 0, torch.arange(views * length, device=tokens.device)
+    most = counted.sum(1).max().item()
+    kept = (counted * len(places) - places).topk(most).indices  # type: ignore[arg-type]
+    view, is_patch, weights = kept // length, kept % length > 0, weights.gather(1, kept)
+    attends = (view[:, :, None] == view[:, None]) & (weights > 0)[:, None]
+    bias = torch.where(attends, weights.log()[:, None], -1e9)
+    sequence = tokens.flatten(1, 2).gather(1, kept[..., None].expand(-1, -1, tokens.shape[3]))
+    outputs = model.layernorm(model.encoder(sequence, attention_mask=bias[:, None])[0])
+    own = (view[:, None] == places[:views, None]) * weights[:, None]
+    shares = own * ~is_patch[:, None], own * is_patch[:, None] / (length - 1)
+    return torch.cat([share @ outputs for share in shares], dim=2)
