@@ -75,6 +75,7 @@ def pooled(model: Any, tokens: Tensor, counts: Tensor) -> Tensor:
     weights = F.pad(counts, (1, 0), value=1.0).flatten(1)
     counted, places = weights > 0, torch.arange(views * length, device=tokens.device)
     most = counted.sum(1).max().item()
+    torch._check(most > 1)  # The exporter cannot tell.
     kept = (counted * len(places) - places).topk(most).indices  # type: ignore[arg-type]
     view, is_patch, weights = kept // length, kept % length > 0, weights.gather(1, kept)
     attends = (view[:, :, None] == view[:, None]) & (weights > 0)[:, None]
