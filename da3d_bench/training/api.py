@@ -1,6 +1,8 @@
 """`da3d_bench.run`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,9 @@ from da3d_bench.data.options import DataOptions
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.dataset import Notify, Progress, log_warning
 from da3d_bench.plugin.registry import registry
+from da3d_bench.results.leaderboard.groups import BASELINE
 from da3d_bench.training.execute import Run, execute
-from da3d_bench.training.plan import Request, check_request, plan_run
+from da3d_bench.training.plan import Request, check_request, plan_run, with_method
 
 
 def run(
@@ -26,6 +29,7 @@ def run(
     selector: str | None = None,
     holdout: bool = True,
     init: str | Path | None = None,
+    with_unadapted: bool = False,
     out: str | Path = "runs",
     device: str | None = None,
     plugins: Sequence[str | Path] = (),
@@ -39,6 +43,7 @@ def run(
     The arguments are those of `da3d-bench run`, with `options` for `--set`. `data` takes
     the `DataOptions`, such as `source` and `target`.
     `progress(label, done, total)` follows the work, and `notify` receives notices.
+    For an unlabelled target, `with_unadapted` also trains or reuses the `source_only` run.
     """
     registry().add_files(plugins, notify)
     request = Request(
@@ -60,5 +65,9 @@ def run(
     for name in loggers:
         registry().load("logger", name)
     clouds = DataOptions(task=task, **data).load(progress, notify)
-    plan = plan_run(request, clouds)
-    return execute(plan, clouds, Path(out), device=device, loggers=loggers, progress=progress)
+    carry_out = partial(execute, data=clouds, out=Path(out), device=device, progress=progress)
+    done = carry_out(plan_run(request, clouds), loggers=loggers)
+    if with_unadapted and done.record.metrics["target_train"] is None and method != BASELINE:
+        baseline = plan_run(with_method(request, BASELINE), clouds)
+        return replace(done, unadapted=carry_out(baseline, reuse=True))
+    return done

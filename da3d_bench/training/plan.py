@@ -152,16 +152,15 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         init=_weights_digest(request.init) if request.init else None,
     )
     steps = range(budget.steps, budget.steps + 1)
-    departs = departure(published, config, overrides, steps) if published else ""
+    thinned = bool(data.target_shares)
+    departs = departure(published, config, overrides, steps, thinned) if published else ""
     if departs:
         config = structs.replace(config, budget=CUSTOM)
 
     parent = None
     sources = [source_digest(cast(type, method))]
     if method.starts_from:
-        shared = {k: v for k, v in request.options.items() if router.find(k).owner != "method"}
-        first = structs.replace(request, method=method.starts_from, options=shared, variant="")
-        parent = plan_run(first, data)
+        parent = plan_run(with_method(request, method.starts_from), data)
         sources.append(parent.code.method)
     if selector != "last":
         sources.append(source_digest(registry().load("selector", selector)))
@@ -183,6 +182,13 @@ def plan_run(request: Request, data: TaskData) -> Plan:
         departure=departs,
     )
     return reseeded(plan, data, request.seed)
+
+
+def with_method(request: Request, method: str) -> Request:
+    """The same request for another method, without the options that belong to its own."""
+    router = OptionRouter(request.method, request.backbone)
+    shared = {k: v for k, v in request.options.items() if router.find(k).owner != "method"}
+    return structs.replace(request, method=method, options=shared, variant="")
 
 
 def skip_reason(

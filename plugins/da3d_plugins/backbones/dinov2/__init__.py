@@ -19,8 +19,10 @@ class Dinov2(Encoder):
     """Draws four depth images of a scan, and describes each with a frozen DINOv2.
 
     An image's embedding is its class token beside its mean patch token, at unit length. The two
-    side views are averaged. Unlike the paper, four of an image's black patches stand for them all,
-    which saves over half of the work on a plant.
+    side views are averaged.
+
+    Unlike the paper, four of an image's black patches stand for them all, which saves over half
+    of the work on a plant.
     """
 
     reference = "Oquab et al., DINOv2: Learning Robust Visual Features, TMLR 2024"
