@@ -13,6 +13,7 @@ from da3d_bench.data.domains import DomainDataset, classes_of
 from da3d_bench.data.duplicates import duplicate_pairs
 from da3d_bench.data.organs import absent, matched_organs, onto_organs, organs_present
 from da3d_bench.data.own_labels import Labelling
+from da3d_bench.data.preparation import for_segmenter
 from da3d_bench.data.reading import UnreadableScansError
 from da3d_bench.data.shares import spelt_shares
 from da3d_bench.data.splits import with_shares
@@ -102,8 +103,13 @@ def load_task(
         source_scans = _only(classes, source_scans)
     _check_plants([source, target], warn)
 
-    sets, problems = [], []
+    sets: list[CloudSet] = []
+    problems = []
     for dataset, scans in ((source, source_scans), (target, target_scans)):
+        if segment and sets and not entry:
+            organs = spec.classes or organs_present(sets[0])
+            preparation = for_segmenter(spec.target.preparation, organs)
+            target.domain = replace(spec.target, preparation=preparation)
         try:
             kinds = classes or classes_of(scans)
             sets.append(dataset.clouds(scans, kinds, progress, blind=dataset is target))

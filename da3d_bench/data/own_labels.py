@@ -32,7 +32,7 @@ FILES = "files"
 """As a field, it says that numbered files are organs."""
 
 _DEFAULT_FIELD, _LEAF_FIELD = "organ", "leaf"
-_DEFAULT_VALUES = "ground=0,stem=1,leaf=2"
+_DEFAULT_VALUES = "ground=0,stem=1,leaf=2,ignore=-1"
 _NAMED_FORMATS = {".ply", ".pcd", ".las", ".laz"}
 _MEASUREMENT = re.compile(r"(scalar_)?(n?[xyz]|normal_[xyz]|r|g|b|red|green|blue|alpha|rgba?)")
 _MOST_VALUES = 1000
@@ -167,7 +167,7 @@ class OwnLabels:
 
     def _from_field(self, file: ListedFile) -> LabelledPoints:
         wanted = self._wanted(file)
-        raw = file.scan([*wanted, *_keys(_LEAF_FIELD) * (not self._fields)])
+        raw = file.scan([*wanted, *_keys(_LEAF_FIELD)])
         points, vertices = surface_sample(raw)
         if (key := next((key for key in wanted if key in raw.columns), None)) is None:
             return LabelledPoints(points, np.full(len(points), UNLABELLED))

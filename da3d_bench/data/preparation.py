@@ -8,6 +8,7 @@ from xxhash import xxh3_128_hexdigest
 
 from da3d_bench.data.cleaning import outliers, soil_top
 from da3d_bench.data.duplicates import signature
+from da3d_bench.data.ground import find_ground
 from da3d_bench.data.strays import strays
 from da3d_bench.errors import Da3dError, unknown_name
 from da3d_bench.plugin.task import Preparation
@@ -71,7 +72,7 @@ def prepare_scan(
     if len(far):
         scan, rows = np.delete(scan, far, axis=0), np.delete(_listed(rows, scan), far)
     # The whole scan is cut, because after thinning a seedling in a wide bed has few points left.
-    above = _above_soil(scan, up) if preparation.remove_soil else None
+    above = _above_ground(scan, up, preparation)
     marks = np.full(len(scan), 0 if above is None else GROUND, np.int8)
     if above is not None:
         marks[above] = 0
@@ -136,12 +137,17 @@ def _listed(rows: np.ndarray | None, points: np.ndarray) -> np.ndarray:
     return np.arange(len(points)) if rows is None else rows
 
 
-def _above_soil(points: np.ndarray, up: str) -> np.ndarray | None:
-    """The rows above the soil, or `None` where none is found or nothing stands on it."""
-    if (top := soil_top(turn_up(points[_thinned(len(points))], up))) is None:
+def _above_ground(points: np.ndarray, up: str, preparation: Preparation) -> np.ndarray | None:
+    """The rows to keep, or `None` where no ground is sought or found, or nothing stands on it."""
+    if preparation.find_ground:
+        above = np.flatnonzero(~find_ground(points if up == "z" else turn_up(points, up)))
+    elif not preparation.remove_soil or (
+        (top := soil_top(turn_up(points[_thinned(len(points))], up))) is None
+    ):
         return None
-    axes, signs = UP_AXES[up]
-    above = np.flatnonzero(points[:, axes[2]] * signs[2] > top)
+    else:
+        axes, signs = UP_AXES[up]
+        above = np.flatnonzero(points[:, axes[2]] * signs[2] > top)
     return above if 1 < len(above) < len(points) else None
 
 

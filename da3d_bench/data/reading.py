@@ -41,11 +41,14 @@ class PreparationNotes:
     preparation: Preparation
     _strays: dict[str, int] = field(default_factory=dict)
     _uncut: list[str] = field(default_factory=list)
+    _cut: int = 0
 
     def add(self, name: str, prepared: Prepared) -> None:
         if prepared.strays:
             self._strays[name] = int(prepared.strays)
-        if self.preparation.remove_soil and not prepared.soil_was_cut:
+        if prepared.soil_was_cut:
+            self._cut += 1
+        else:
             self._uncut.append(name)
 
     def __iter__(self) -> Generator[str, None, None]:
@@ -55,7 +58,13 @@ class PreparationNotes:
                 f"others, from {counted(len(self._strays), 'scan')}: {some_of(self._strays, 3)}. "
                 "--keep-strays keeps them."
             )
-        if self._uncut:
+        if self.preparation.find_ground and self._cut:
+            yield (
+                f"Found soil, a pot or a table in {self._cut:,} of "
+                f"{counted(self._cut + len(self._uncut), 'scan')}, and set it aside as ground. "
+                "--remove-soil none turns this off."
+            )
+        if self.preparation.remove_soil and self._uncut:
             yield (
                 f"No soil was found in {counted(len(self._uncut), 'scan')}, so nothing was cut "
                 f"from {some_of(self._uncut, 3)}. `data show` draws the result."
