@@ -88,7 +88,7 @@ def _thinned(data: TaskData, part: np.ndarray, seed: int) -> np.ndarray:
     target, salt = data.target, f"thinning {seed}"
     shares = class_shares(data.target_shares, _target_classes(data), seed, FOLDS)
     order = sorted(
-        np.flatnonzero(part),
+        np.flatnonzero(part).tolist(),
         key=lambda at: (_lot(salt, target.plants[at]), _lot(salt, target.names[at])),
     )
     kept = np.zeros_like(part)

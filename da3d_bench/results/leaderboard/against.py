@@ -47,7 +47,7 @@ def duels(rows: list[Standing], name: str, plants: Comparison) -> dict[Standing,
         and rival is not row.group
         and paired(row.group, rival)
     }
-    found = {}
+    found: dict[Standing, Duel] = {}
     for family in grouped(rivals, lambda row: (row.group.backbone, row.group.reference)).values():
         gains = tested(plants.differences([(row.group, rivals[row]) for row in family]))
         found |= {row: Duel(rivals[row], gain) for row, gain in zip(family, gains, strict=True)}
