@@ -63,7 +63,8 @@ def draw_sheets(
             shown, name = members[evenly(len(members), most)], label or "unlabelled"
             plants = len({clouds.plants[index] for index in members})
             facts = [
-                f"{len(shown)} of {counted(len(members), 'scan')}, {counted(plants, 'plant')}",
+                f"{len(shown)} of {counted(len(members), 'scan')}, "
+                f"{counted(plants, subject.specimen)}",
                 ", ".join(steps),
                 subject.caveat,
                 "" if views else "from the side, each to its own scale",

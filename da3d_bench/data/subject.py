@@ -23,6 +23,7 @@ class Subject:
     caveat: str = ""
     warnings: Sequence[str] = ()
     """What would stop a run."""
+    specimen: str = "plant"
 
 
 def load_subject(
@@ -47,7 +48,7 @@ def load_subject(
         chosen = options.chosen_task() or ""
         task = load_task(chosen, folder, progress, **how)
         domains = {"source": task.source, "target": task.target}
-        return Subject(task.name, domains, task.notes, task.caveat, warnings)
+        return Subject(task.name, domains, task.notes, task.caveat, warnings, task.specimen)
     if str(what).isidentifier() and what not in datasets and not Path(what).exists():
         raise unknown_name("task, dataset or folder", str(what), [*tasks, *datasets])
     # A download is of the dataset, even where a folder of its name lies here.
@@ -55,4 +56,5 @@ def load_subject(
     domain = options.domain("source" if options.source_up else "target", Path() if named else what)
     domain = replace(domain, dataset=str(what)) if named else domain
     clouds = load_domain(domain, folder, progress, **how)
-    return Subject(clouds.dataset, {"dataset": clouds}, clouds.notes, "", warnings)
+    specimen = registry().load("dataset", str(what)).specimen if what in datasets else "plant"
+    return Subject(clouds.dataset, {"dataset": clouds}, clouds.notes, "", warnings, specimen)

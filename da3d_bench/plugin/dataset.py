@@ -69,6 +69,8 @@ class Dataset(Configurable):
     """The axis that points up: x, y, z, -x, -y or -z."""
     organs: Sequence[str] = ()
     """The names of the point labels, if its scans have any."""
+    specimen: ClassVar[str] = "plant"
+    """What the data commands call each thing that was scanned, such as "object"."""
     licence: ClassVar[str] = "not stated"
     citation: ClassVar[str] = ""
 

@@ -35,15 +35,15 @@ def prepare(as_json: bool, **given: Any) -> None:
     from da3d_bench.cli.console import print_json, say
     from da3d_bench.wording import counted
 
-    summaries = []
-    for role, clouds in _load(download=True, **given).domains.items():
+    subject, summaries = _load(download=True, **given), []
+    for role, clouds in subject.domains.items():
         plants = len(set(clouds.plants))
         classes = {label: len(rows) for label, rows in clouds.by_class().items() if label}
         facts = {"role": role, "dataset": clouds.dataset, "scans": len(clouds), "plants": plants}
         summaries.append(facts | {"classes": classes, "fingerprint": clouds.fingerprint})
         if not as_json:
             counts = ", ".join(f"{label} {count:,}" for label, count in classes.items())
-            size = f"{counted(len(clouds), 'scan')} of {counted(plants, 'plant')}"
+            size = f"{counted(len(clouds), 'scan')} of {counted(plants, subject.specimen)}"
             say(f"{clouds.dataset} is ready: {size} ({counts or 'no labels'}).")
     if as_json:
         print_json(summaries)
