@@ -14,7 +14,7 @@ _MOST_DUPLICATES = 50
 def print_audit(report: Audit) -> None:
     say(f"{report.name} ({report.caveat})" if report.caveat else report.name, "bold")
     for domain in report.domains:
-        _print_domain(domain)
+        _print_domain(domain, report.specimen)
 
     _heading(f"Duplicates: {counted(len(report.duplicates), 'pair')}")
     for pair in report.duplicates[:_MOST_DUPLICATES]:
@@ -43,7 +43,7 @@ def print_audit(report: Audit) -> None:
 
 
 def _print_separability(report: Audit) -> None:
-    _heading("What trivial measures separate (balanced accuracy on held-out plants)")
+    _heading(f"What trivial measures separate (balanced accuracy on held-out {report.specimen}s)")
     rows = [
         [probe.what, *(f"{x:.2f}" for x in (probe.chance, probe.proportions, probe.raw_size))]
         for probe in report.separability
@@ -51,11 +51,11 @@ def _print_separability(report: Audit) -> None:
     if rows:
         _table(["", "chance", "box proportions", "raw size"], rows)
     else:
-        say("  Not measured: it takes two classes or domains, with two plants each.")
+        say(f"  Not measured: it takes two classes or domains, with two {report.specimen}s each.")
 
 
-def _print_domain(domain: DomainSummary) -> None:
-    counts = f"{counted(domain.scans, 'scan')} of {counted(domain.plants, 'plant')}"
+def _print_domain(domain: DomainSummary, specimen: str) -> None:
+    counts = f"{counted(domain.scans, 'scan')} of {counted(domain.plants, specimen)}"
     _heading(f"{domain.role.title()} {domain.dataset}: {counts}, up {domain.up}")
     rows = []
     for group in domain.classes:
@@ -70,10 +70,11 @@ def _print_domain(domain: DomainSummary) -> None:
                 spread if len(set(scans)) > 1 else str(max(scans)),
                 f"{group.median_points:,}",
                 f"{group.median_height:.4g}",
-                f"{group.up.upright}/{group.up.checked}",
+                *([f"{group.up.upright}/{group.up.checked}"] if group.up else []),
             ]
         )
-    headings = ["class", "scans", "prior", "plants", "per plant", "points", "height", "upright"]
+    headings = ["class", "scans", "prior", f"{specimen}s", f"per {specimen}", "points", "height"]
+    headings += ["upright"] * any(group.up for group in domain.classes)
     if domain.organs is not None:
         headings, *rows = ([*row[:2], *row[3:]] for row in (["", *headings[1:]], *rows))
     _table(headings, rows)
@@ -83,7 +84,8 @@ def _print_domain(domain: DomainSummary) -> None:
     for group in domain.classes:
         if len(group.plants) < group.scans:
             plants = (f"{plant} ({scans})" for plant, scans in sorted(group.plants.items()))
-            say(f"Scans per plant, {group.label or 'unlabelled'}: {some_of(plants, 20)}", "dim")
+            label = group.label or "unlabelled"
+            say(f"Scans per {specimen}, {label}: {some_of(plants, 20)}", "dim")
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> None:

@@ -34,7 +34,8 @@ class ClassSummary:
     median_points: int
     median_height: float
     """In the files' unit."""
-    up: UpCheck
+    up: UpCheck | None
+    """`None` unless the scans are plants, since the check looks for a stem or soil."""
 
 
 @dataclass(frozen=True)
@@ -80,17 +81,19 @@ class Audit:
     separability: list[Separability]
     warnings: list[str]
     notes: list[str]
+    specimen: str
 
 
 def audit(subject: Subject) -> Audit:
     """Counts, duplicates, up axes, class priors, and what trivial measures give away."""
-    domains = [_summary(role, domain) for role, domain in subject.domains.items()]
+    specimen = subject.specimen
+    domains = [_summary(role, domain, specimen) for role, domain in subject.domains.items()]
     duplicates, separability = _duplicates(subject), _separability(subject)
     segmented = domains[0].organs is not None
     warnings = [
         *subject.warnings,
-        *_duplicate_warnings(duplicates, segmented),
-        *(warning for domain in domains for warning in _domain_warnings(domain)),
+        *_duplicate_warnings(duplicates, segmented, specimen),
+        *(warning for domain in domains for warning in _domain_warnings(domain, specimen)),
         *(_organ_warnings if segmented else _prior_warnings)(domains),
         *(
             f"Box proportions alone separate {probe.what} ({probe.proportions:.2f}), "
@@ -108,10 +111,11 @@ def audit(subject: Subject) -> Audit:
         separability,
         warnings,
         list(subject.notes),
+        specimen,
     )
 
 
-def _summary(role: str, clouds: CloudSet) -> DomainSummary:
+def _summary(role: str, clouds: CloudSet, specimen: str) -> DomainSummary:
     classes = [
         ClassSummary(
             label=label,
@@ -120,7 +124,7 @@ def _summary(role: str, clouds: CloudSet) -> DomainSummary:
             plants=dict(Counter(clouds.plants[index] for index in members)),
             median_points=int(np.median(clouds.signatures[members, 0])),
             median_height=float(np.median(clouds.sizes[members, 2])),
-            up=check_up(clouds, clouds.preparation.up, members),
+            up=check_up(clouds, clouds.preparation.up, members) if specimen == "plant" else None,
         )
         for label, members in clouds.by_class().items()
     ]
@@ -171,7 +175,7 @@ def _separability(subject: Subject) -> list[Separability]:
     return [probe for probe in probes if probe]
 
 
-def _duplicate_warnings(duplicates: list[Duplicate], segmented: bool) -> list[str]:
+def _duplicate_warnings(duplicates: list[Duplicate], segmented: bool, specimen: str) -> list[str]:
     exact = [pair for pair in duplicates if pair.exact]
     within = [pair for pair in exact if not pair.across]
     findings = [
@@ -186,25 +190,25 @@ def _duplicate_warnings(duplicates: list[Duplicate], segmented: bool) -> list[st
         ),
         (
             len(duplicates) - len(exact),
-            "of look-alikes under different plants or domains. If each is one scan sampled twice, "
-            "that inflates the scores: remove the copies.",
+            f"of look-alikes under different {specimen}s or domains. If each is one scan sampled "
+            "twice, that inflates the scores: remove the copies.",
         ),
     ]
     return [f"{counted(count, 'pair')} {what}" for count, what in findings if count]
 
 
-def _domain_warnings(domain: DomainSummary) -> list[str]:
+def _domain_warnings(domain: DomainSummary, specimen: str) -> list[str]:
     warnings = []
     for group in domain.classes:
         whose = f"{domain.dataset}, {group.label}" if group.label else domain.dataset
-        if axis := group.up.likely_up:
+        if group.up and (axis := group.up.likely_up):
             warnings.append(
                 f"{whose}: if these are plants, their up axis is likely {axis}, not {domain.up}. "
                 f"Look at them with `data show --up {axis}`."
             )
         if len(group.plants) < _FEW_PLANTS and (group.label or domain.organs is None):
             warnings.append(
-                f"{whose}: only {counted(len(group.plants), 'plant')}, "
+                f"{whose}: only {counted(len(group.plants), specimen)}, "
                 "too few to have one in each split."
             )
     return warnings
