@@ -87,6 +87,10 @@ def _csv_lines(ranking: Ranking, selector: str | None) -> list[dict[str, object]
             },
             **values(row, "gap_closed", "collapsed", "failed", "uses_plant_ids", "oracle"),
             "selector": selector,
+            "chosen_options": "; ".join(
+                f"{options} (seeds {', '.join(map(str, seeds))})"
+                for options, seeds in row.group.chosen_options.items()
+            ),
             **{name: getattr(own.config, name) for name in ("steps", "points", "batch_size")},
             "data": f"{record.data.source}/{record.data.target}",
             **values(row, *["miou"] * ranking.segments, *organ_columns(ranking)),

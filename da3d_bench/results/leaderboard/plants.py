@@ -58,7 +58,9 @@ class Plants(Comparison):
         np.add.at(right, (rows, unit), earned)
         self._scores = right / np.maximum(total, 1)
         scans_per_plant = None if by_iou else float(total.max(axis=0).sum() / self.count)
-        self.units = Units(np.array(list(number))[units // size], units % size, scans_per_plant)
+        # Where the large class turns with the seed, class means would absorb the seeds' spread.
+        strata = units % size * (":" not in info.target_shares)
+        self.units = Units(np.array(list(number))[units // size], strata, scans_per_plant)
 
         if info.metric not in ("accuracy", "miou"):
             total[:-1] /= np.maximum(support, 1)[:, self.units.classes]
