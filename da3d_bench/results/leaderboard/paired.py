@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -55,6 +55,8 @@ class Difference:
     """The chance that every plant moves the same way by luck alone. It is 0 for an IoU, where the
     size of each plant's difference is evidence too."""
     by_run: list[float]
+    specimen: str
+    """What the task calls each thing that was scanned."""
 
 
 class Comparison(ABC):
@@ -69,17 +71,19 @@ class Comparison(ABC):
         """Each first group less the second. They must have runs that can be `paired`."""
         found = []
         for start in range(0, len(rivals), ROWS_AT_ONCE):
-            found += self._summarised(self.contrast(rivals[start : start + ROWS_AT_ONCE]))
+            specimen = rivals[start][0].runs[0].record.task_info.specimen
+            found += self._summarised(self.contrast(rivals[start : start + ROWS_AT_ONCE]), specimen)
         return found
 
-    def _summarised(self, contrast: Contrast) -> list[Difference]:
+    def _summarised(self, contrast: Contrast, specimen: str) -> list[Difference]:
         values, weights, by_run = contrast
         spread = self.units.spread(values, weights)
         means = np.array(list(map(fmean, by_run)))
         by_plant = np.add.reduceat(weights.sum(axis=1), self.units.plant_starts, axis=1)
         luck = 2.0 ** (1 - (by_plant > 0).sum(axis=1)) * (self.units.scans_per_plant is not None)
         columns = (means, spread.margins(), spread.p_values(means), spread.least_p_values(), luck)
-        return list(map(Difference, *(column.tolist() for column in columns), by_run))
+        figures = (column.tolist() for column in columns)
+        return list(map(partial(Difference, specimen=specimen), *figures, by_run))
 
 
 def paired(ours: RunGroup, theirs: RunGroup) -> list[Pair]:

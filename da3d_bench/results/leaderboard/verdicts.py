@@ -22,16 +22,15 @@ class Gain:
     pairs: int
 
 
-def tested(family: list[Difference], specimen: str = "plant") -> list[Gain]:
+def tested(family: list[Difference]) -> list[Gain]:
     """The differences with their verdicts, corrected for being tested together."""
     tests = max(1, sum(len(difference.by_run) > 1 for difference in family))
     adjusted = holm([difference.p_value for difference in family]).tolist()
-    return [
-        _gain(*pair, tests, f"too few {specimen}s") for pair in zip(family, adjusted, strict=True)
-    ]
+    return [_gain(*pair, tests) for pair in zip(family, adjusted, strict=True)]
 
 
-def _gain(difference: Difference, p: float, tests: int, too_few: str) -> Gain:
+def _gain(difference: Difference, p: float, tests: int) -> Gain:
+    too_few = f"too few {difference.specimen}s"
     shown: float | str = p
     if len(difference.by_run) < 2:
         verdict = shown = "one seed"

@@ -18,7 +18,7 @@ class Solid(NamedTuple):
 
 
 def _block(
-    x: float, y: float, bottom: float, size: Sequence[float], free_path: float = 0.0
+    x: float, y: float, bottom: float, size: Sequence[float] | np.ndarray, free_path: float = 0.0
 ) -> Solid:
     return Solid((x, y, bottom + size[2] / 2), np.diag(size) / 2, free_path=free_path)
 
