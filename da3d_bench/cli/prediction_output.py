@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from da3d_bench.deploy import Prediction, SegmentedScan
+from da3d_bench.deploy import Prediction
 from da3d_bench.escaping import printable
 from da3d_bench.model.card import ModelCard
 from da3d_bench.model.decisions import UNKNOWN, prediction_lines
 
-Results = Iterable[Prediction | SegmentedScan]
+Results = Iterable[Prediction]
 
 
 def table_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str]:
@@ -18,9 +18,8 @@ def table_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str
     def line(
         file: str, label: str, shares: Iterable[str], review: str = "", plant: str = ""
     ) -> str:
-        cells = list(map(str.rjust, shares, widths))
-        if not card.segments:
-            cells = [label.ljust(max(len(UNKNOWN), *widths)), *cells, f"{review:8}"]
+        cells = [label.ljust(max(len(UNKNOWN), *widths)), *map(str.rjust, shares, widths)]
+        cells.append(f"{review:8}")
         return printable("  ".join([*cells, *[f"{plant:16}"] * pooled, file])) + "\n"
 
     yield line("file", "label", card.output_names, "review", "plant")
@@ -29,10 +28,10 @@ def table_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str
 
 
 def csv_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str]:
-    """The columns of a run's predictions.csv, and for a classifier some more."""
-    more = [] if card.segments else ["doubtful", *["plant"] * pooled]
+    """The columns of a run's predictions.csv, and some more."""
+    more = ["doubtful", *["plant"] * pooled]
     rows = _rows(results, ("false", "true"))
-    return prediction_lines(rows, card.output_names, card.segments, more)
+    return prediction_lines(rows, card.output_names, False, more)
 
 
 def json_lines(results: Results) -> Iterator[str]:
@@ -47,13 +46,5 @@ def _rows(
     results: Results, doubts: tuple[str, str]
 ) -> Iterator[tuple[str, str, Iterable[float], Sequence[str]]]:
     for each in results:
-        if isinstance(each, SegmentedScan):
-            yield each.file, "", each.shares.values(), ()
-        else:
-            plant = () if each.plant is None else (each.plant,)
-            yield (
-                each.file,
-                each.label,
-                each.probabilities.values(),
-                (doubts[each.doubtful], *plant),
-            )
+        plant = () if each.plant is None else (each.plant,)
+        yield each.file, each.label, each.probabilities.values(), (doubts[each.doubtful], *plant)

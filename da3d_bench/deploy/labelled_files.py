@@ -1,22 +1,24 @@
-"""The PLY files that `predict --out` writes: each scan's own points, with their organs."""
+"""The PLY files that `--out` writes: each scan's own points, with organs and leaves."""
 
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from xxhash import xxh3_128
 
+from da3d_bench.data.folders import Scans
 from da3d_bench.data.pictures import UNCOUNTED_COLOUR, organ_colours
 from da3d_bench.deploy.point_labels import NO_ORGAN
 from da3d_bench.errors import Da3dError
-from da3d_bench.files import write_atomically
+from da3d_bench.files import atomic_path
 from da3d_bench.plugin.dataset import Scan
 
-_PLY_TYPES = {"float32": "float", "float64": "double", "uint8": "uchar", "int32": "int"}
+_PLY_TYPES = {"float": "<f4", "double": "<f8", "uchar": "u1", "int": "<i4"}
+_BLOCK = 2**15
 
 
 class LabelledFiles:
@@ -53,15 +55,19 @@ class LabelledFiles:
                     continue  # It is reported in its turn, and nothing is written for it.
                 self._check_own(path, self._mark(points))
 
-    def write(self, scan: Scan, labels: np.ndarray, organs: Sequence[str]) -> str:
-        """Reads the scan again, since holding every scan that waits its turn could fill memory."""
-        path, points = self._paths[scan.name], np.asarray(scan.read(), np.float64)
-        if len(points) != len(labels):
-            raise Da3dError(f"{scan.name} changed while it was being labelled. Predict it again.")
-        mark, exists = self._mark(points), os.path.lexists(path)
-        if exists and not self._force:
+    def write(
+        self,
+        scan: Scan,
+        points: np.ndarray,
+        organs: np.ndarray,
+        leaves: np.ndarray,
+        names: Sequence[str],
+    ) -> str:
+        path, mark = self._paths[scan.name], self._mark(points)
+        if (exists := os.path.lexists(path)) and not self._force:
             self._check_own(path, mark)
-        write_atomically(path, _ply(points, labels, organs, mark), self._force or exists)
+        with atomic_path(path, self._force or exists) as partial, partial.open("wb") as file:
+            file.writelines(_ply(points, organs, leaves, names, mark))
         return str(path)
 
     def _mark(self, points: np.ndarray) -> str:
@@ -80,6 +86,25 @@ class LabelledFiles:
         )
 
 
+def paths_below(scans: Sequence[Scan], given: Scans) -> list[str]:
+    """Each scan's path below the folder or zip that was given, or a given file's name."""
+    listed = given if isinstance(given, list | tuple) else [given]
+    places = {Path(p).expanduser().as_posix() for p in listed if isinstance(p, str | os.PathLike)}
+
+    def below(path: PurePosixPath) -> str:
+        place = next((each for each in (path, *path.parents) if str(each) in places), None)
+        return path.name if place == path else str(path.relative_to(place or path.anchor))
+
+    return [below(PurePosixPath(scan.name)) for scan in scans]
+
+
+def colour_keys(
+    organs: np.ndarray, leaves: np.ndarray, names: Sequence[str]
+) -> tuple[np.ndarray, list[str]]:
+    """Labels and names for `organ_colours`, in which each leaf is an organ of its own."""
+    return np.where(leaves > 0, leaves + (len(names) - 1), organs), [*names, *[""] * leaves.max()]
+
+
 def _inode(path: str | Path) -> tuple[int, int] | None:
     with suppress(OSError):
         status = Path(path).stat()
@@ -87,22 +112,32 @@ def _inode(path: str | Path) -> tuple[int, int] | None:
     return None
 
 
-def _ply(points: np.ndarray, labels: np.ndarray, organs: Sequence[str], mark: str) -> bytes:
+def _ply(
+    points: np.ndarray, organs: np.ndarray, leaves: np.ndarray, names: Sequence[str], mark: str
+) -> Iterator[bytes]:
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(points), _BLOCK)]
     with np.errstate(over="ignore"):
-        single = points.astype(np.float32)
-    exact = single if np.array_equal(single, points, equal_nan=True) else points
-    colours = np.array([*organ_colours(organs), UNCOUNTED_COLOUR], np.uint8)[labels]
-    names = ("x", "y", "z", "red", "green", "blue", "scalar_organ")
-    columns = dict(zip(names, (*exact.T, *colours.T, labels), strict=True))
-    layout = [(name, column.dtype.newbyteorder("<")) for name, column in columns.items()]
+        is_single = all(
+            np.array_equal(points[rows].astype(np.float32), points[rows], equal_nan=True)
+            for rows in blocks
+        )
+    kinds = dict.fromkeys("xyz", "float" if is_single else "double")
+    kinds |= dict.fromkeys(("red", "green", "blue"), "uchar")
+    kinds |= dict.fromkeys(("scalar_organ", "scalar_leaf"), "int")
     header = [
         "ply",
         "format binary_little_endian 1.0",
         f"comment {mark}",
         f"comment scalar_organ {NO_ORGAN} is no organ",
-        *(f"comment scalar_organ {at} is {json.dumps(name)}" for at, name in enumerate(organs)),
+        *(f"comment scalar_organ {at} is {json.dumps(name)}" for at, name in enumerate(names)),
         f"element vertex {len(points)}",
-        *(f"property {_PLY_TYPES[kind.name]} {name}" for name, kind in layout),
+        *(f"property {kind} {name}" for name, kind in kinds.items()),
         "end_header\n",
     ]
-    return "\n".join(header).encode() + np.rec.fromarrays(list(columns.values()), layout).tobytes()
+    yield "\n".join(header).encode()
+    keys, coloured = colour_keys(organs, leaves, names)
+    palette = np.array([*organ_colours(coloured), UNCOUNTED_COLOUR], np.uint8)
+    layout = [(name, _PLY_TYPES[kind]) for name, kind in kinds.items()]
+    for rows in blocks:
+        columns = [*points[rows].T, *palette.take(keys[rows], axis=0).T, organs[rows], leaves[rows]]
+        yield np.rec.fromarrays(columns, np.dtype(layout)).tobytes()

@@ -12,9 +12,9 @@ import numpy as np
 from da3d_bench.data.folders import Scans
 from da3d_bench.data.preparation import Prepared, prepare_scan
 from da3d_bench.data.reading import Unreadable, read_each, refuse_unreadable
+from da3d_bench.deploy.measured_scans import Output, SegmentedScan
 from da3d_bench.deploy.new_scans import NewScans, Notices
 from da3d_bench.deploy.point_labels import numbered_organs
-from da3d_bench.deploy.segmenting import Output, SegmentedScan, segment
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard
 from da3d_bench.model.decisions import UNKNOWN
@@ -124,6 +124,8 @@ class Model:
                 "Give that of these scans with --up."
             )
         if self.card.segments:
+            from da3d_bench.deploy.segmenting import segment
+
             files = [member.path for member in self.members]
             return segment(scans, new, wanted, self._point_classes, files, output)
         pooling = by_plant or bool(new.options.plant_pattern)
@@ -146,7 +148,8 @@ class Model:
             each = {p: prepare_scan(points, replace(p, up=up)) for p in set(wanted)}
             return [each[preparation] for preparation in wanted]
 
-        notices, results = Notices(new, scans, wanted[0]), read_each(scans, prepared)
+        notices = Notices(scans, wanted[0], new.options, new.notify)
+        results = read_each(scans, prepared)
         while batch := list(islice(results, SCANS_PER_PASS)):
             readable = [(scan, own) for scan, own in batch if not isinstance(own, Unreadable)]
             for scan, (first, *_) in readable:

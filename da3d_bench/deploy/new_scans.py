@@ -10,7 +10,7 @@ from da3d_bench.data.clouds import Clouds, CloudSet, evenly
 from da3d_bench.data.folders import Scans, find_scans
 from da3d_bench.data.options import DataOptions
 from da3d_bench.data.own_scans import Grouping
-from da3d_bench.data.preparation import Prepared
+from da3d_bench.data.preparation import Prepared, for_segmenter
 from da3d_bench.data.reading import PreparationNotes
 from da3d_bench.data.upright import VOTERS, up_notice
 from da3d_bench.errors import Da3dError
@@ -50,7 +50,8 @@ class NewScans:
 
     @property
     def preparation(self) -> Preparation:
-        return self.options.preparation("target", self.card.preparation)
+        given = self.options.preparation("target", self.card.preparation)
+        return for_segmenter(given, self.card.classes) if self.card.segments else given
 
     def find(self, given: Scans, relative: bool = False) -> list[Scan]:
         """The scans, without labels. Only a manifest gives them plants."""
@@ -83,19 +84,17 @@ class NewScans:
         )
         for note in clouds.notes:
             self.notify(note)
-        self.doubt_up_axis(clouds, clouds.preparation.up)
+        _doubt_up_axis(clouds, clouds.preparation.up, self.options, self.notify)
         return clouds
-
-    def doubt_up_axis(self, clouds: Clouds, applied: str | None) -> None:
-        if not self.options.given_up() and (notice := up_notice(clouds, applied, "--up")):
-            self.notify(notice)
 
 
 class Notices:
     """Gathers what the user should hear about scans that are prepared one by one."""
 
-    def __init__(self, new: NewScans, scans: Sequence[Scan], preparation: Preparation) -> None:
-        self._new, self._notes = new, PreparationNotes(preparation)
+    def __init__(
+        self, scans: Sequence[Scan], preparation: Preparation, options: DataOptions, notify: Notify
+    ) -> None:
+        self._options, self._notify, self._notes = options, notify, PreparationNotes(preparation)
         self._voting = {scans[at].name for at in evenly(len(scans), VOTERS) if not scans[at].up}
         self._voters: list[np.ndarray] = []
 
@@ -105,5 +104,10 @@ class Notices:
 
     def give(self) -> None:
         for note in self._notes:
-            self._new.notify(note)
-        self._new.doubt_up_axis(self._voters, self._notes.preparation.up)
+            self._notify(note)
+        _doubt_up_axis(self._voters, self._notes.preparation.up, self._options, self._notify)
+
+
+def _doubt_up_axis(clouds: Clouds, up: str | None, options: DataOptions, notify: Notify) -> None:
+    if not options.given_up() and (notice := up_notice(clouds, up, "--up")):
+        notify(notice)

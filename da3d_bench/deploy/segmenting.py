@@ -1,42 +1,25 @@
-"""From a segmenter's answers to labelled scans."""
+"""From a segmenter's answers to each point's organ and leaf."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
 import numpy as np
 
-from da3d_bench.data.folders import Scans, find_scans
+from da3d_bench.data.folders import Scans
 from da3d_bench.data.preparation import Prepared, prepare_scan
-from da3d_bench.data.reading import Unreadable, read_each
-from da3d_bench.deploy.labelled_files import LabelledFiles
+from da3d_bench.data.reading import Unreadable
+from da3d_bench.deploy.growth import with_plants_and_days
+from da3d_bench.deploy.labelled_files import paths_below
+from da3d_bench.deploy.measured_scans import Labeller, Output, Segmentation, SegmentedScan, measured
 from da3d_bench.deploy.new_scans import NewScans, Notices
 from da3d_bench.deploy.point_labels import nearest_prepared, numbered_organs, organs_of_points
 from da3d_bench.errors import Da3dError
+from da3d_bench.phenotype.leaves import separate_leaves
+from da3d_bench.phenotype.plant import LEAF, STEM
 from da3d_bench.plugin.dataset import Scan
 from da3d_bench.plugin.task import Preparation
-
-
-@dataclass(frozen=True)
-class SegmentedScan:
-    file: str
-    shares: dict[str, float]
-    """The share of the prepared points that each of the model's organs was given."""
-    labels: np.ndarray | None = field(default=None, compare=False)
-    """For every point of the scan, in its order, a position in `Model.organs`, or −1 for none."""
-    out: str | None = None
-    """The PLY file that was written."""
-
-
-@dataclass(frozen=True)
-class Output:
-    every_point: bool
-    out: str | os.PathLike[str] | None
-    force: bool
-    unit: str | None
-    scale: float
 
 
 def segment(
@@ -54,33 +37,24 @@ def segment(
             "The models clean scans differently, so they would label different points. "
             "Say what these scans need with --remove-soil, --remove-outliers and --keep-strays."
         )
-    scans = list(scans) if isinstance(scans, Iterator) else scans
-    found, files = new.find(scans), None
-    if output.out is not None:
-        below = [scan.name for scan in find_scans(scans, lambda _: None, relative=True)]
-        job = b"".join([repr(first).encode(), *(path.read_bytes() for path in model_files)])
-        files = LabelledFiles(Path(output.out).expanduser(), found, below, job, output.force)
 
-    def label(scan: Scan) -> tuple[Prepared, np.ndarray, np.ndarray]:
-        points, up = scan.read(), scan.up or first.up
-        prepared = prepare_scan(points, replace(first, up=up))
+    def label(scan: Scan) -> Segmentation:
+        points = np.asarray(scan.read(), np.float64)
+        prepared = prepare_scan(points, replace(first, up=scan.up))
         with one_at_a_time:
             predicted = classify(prepared)
-        nearest = nearest_prepared(points, prepared, up)
-        return prepared, predicted, organs_of_points(predicted, nearest, classes)
+        nearest = nearest_prepared(points, prepared)
+        organs = organs_of_points(predicted, nearest, classes)
+        own = organs[prepared.indices]
+        leaves = separate_leaves(prepared.cloud, own == STEM, own == LEAF)[nearest] * (nearest >= 0)
+        shares = np.bincount(predicted, minlength=len(classes)) / len(predicted)
+        named = dict(zip(classes, shares.tolist(), strict=True))
+        return Segmentation(points, organs, leaves, prepared, named)
 
-    def results() -> Iterator[SegmentedScan | Unreadable]:
-        notices = Notices(new, found, first)
-        for scan, answer in read_each(found, label):
-            if isinstance(answer, Unreadable):
-                yield answer
-                continue
-            prepared, predicted, labels = answer
-            notices.add(scan, prepared)
-            shares = np.bincount(predicted, minlength=len(classes)) / len(predicted)
-            named = dict(zip(classes, shares.tolist(), strict=True))
-            path = files.write(scan, labels, numbered_organs(classes)) if files else None
-            yield SegmentedScan(scan.name, named, labels if output.every_point else None, path)
-        notices.give()
-
-    return results()
+    scans = list(scans) if isinstance(scans, Iterator) else scans
+    found = with_plants_and_days(new.find(scans), new.options.plant_pattern, new.notify)
+    notices = Notices(found, first, new.options, new.notify)
+    models = [path.read_bytes() for path in model_files if output.out is not None]
+    labeller = Labeller(label, numbered_organs(classes), b"".join([repr(first).encode(), *models]))
+    found = [replace(scan, up=scan.up or first.up) for scan in found]
+    return measured(found, paths_below(found, scans), labeller, notices, output)

@@ -57,19 +57,30 @@ def plant(count):
 
 
 def test_the_shares_are_those_of_the_runs_table(organs, cli):
-    recorded = list(csv.reader((organs.run / "predictions.csv").read_text().splitlines()))
-    printed = list(
-        csv.reader(cli("predict", organs.run, organs.field, "--csv").stdout.splitlines())
-    )
-    assert printed[0] == recorded[0] == ["file", "share_stem", "share_leaf"]
-    assert [row[1:] for row in printed] == [row[1:] for row in recorded] and len(printed) == 13
-    first, (file, stem, leaf) = printed[1][0], printed[1]
-    assert float(stem) == pytest.approx(40 / 130, abs=0.05)
-    (answer,) = json.loads(cli("predict", organs.run, first, "--json").stdout)
-    shares = {"stem": float(stem), "leaf": float(leaf)}
-    assert answer == {"file": file, "shares": pytest.approx(shares, abs=1e-6)}
-    table = cli("predict", organs.run, first).stdout.split()
-    assert table == ["stem", "leaf", "file", *(f"{share:.3f}" for share in shares.values()), file]
+    recorded = list(csv.DictReader((organs.run / "predictions.csv").read_text().splitlines()))
+    printed = cli("predict", organs.run, organs.field, "--csv", "--remove-soil", "none").stdout
+    printed = list(csv.DictReader(printed.splitlines()))
+    for share in ("share_stem", "share_leaf"):
+        assert [float(row[share]) for row in printed] == [float(row[share]) for row in recorded]
+    assert len(printed) == 12
+    assert float(printed[0]["share_stem"]) == pytest.approx(40 / 130, abs=0.05)
+
+
+def test_a_segmenter_measures_the_plant_in_every_form(organs, cli, tmp_path):
+    np.save(scan := tmp_path / "a.npy", plant(2000))
+    arguments = ("predict", organs.run, scan, "--scale", 100, "--unit", "cm")
+    (answer,) = json.loads(cli(*arguments, "--json").stdout)
+    assert answer["height"] == pytest.approx(76, rel=0.02) and answer["unit"] == "cm"
+    assert answer["leaf_area"] == pytest.approx(sum(leaf["area"] for leaf in answer["leaves"]))
+    assert answer["leaf_area"] == pytest.approx(120 * 60, rel=0.15)
+    (row,) = csv.DictReader(cli(*arguments, "--csv").stdout.splitlines())
+    assert float(row["height"]) == pytest.approx(answer["height"], rel=1e-5)
+    assert len(json.loads(row["leaves"])) == int(row["leaf_count"]) == answer["leaf_count"]
+    height, *_, file = cli(*arguments).stdout.splitlines()[1].split()
+    assert (height, file) == (f"{answer['height']:.4g}", str(scan))
+    (result,) = load_model(organs.run).predict(scan)
+    assert result.height == pytest.approx(answer["height"] / 100)
+    assert set(result.leaf_numbers[result.labels != 2]) == {0}
 
 
 def test_every_point_takes_the_organ_of_its_nearest_prepared_point(organs, tmp_path):
@@ -144,12 +155,12 @@ def test_out_replaces_only_its_own_work(organs, cli, tmp_path):
         (predict(tmp_path / "0.npy", scan, model=other), "--force"),
         (predict(scan, "--up", "x"), "--force"),
         (predict(tmp_path / "0.npy", scan, tmp_path / "A.xyz", "--force"), "would both be"),
-        (predict(out, "--force"), "one of the scans"),
+        (predict(out / "a.ply", "--force"), "one of the scans"),
     ]:
         assert result.exit_code == 1 and message in result.stderr and not result.stdout
     np.save(scan, plant(41))
     assert "--force" in predict(scan).stderr
-    assert [path.read_bytes() for path in out.iterdir()] == [written]
+    assert [path.read_bytes() for path in out.glob("*.ply")] == [written]
     assert predict(scan, "--force").exit_code == 0 and len(read_scan(out / "a.ply").points) == 123
 
 

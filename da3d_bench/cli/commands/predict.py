@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from da3d_bench.cli import deploying, options
+from da3d_bench.cli.trait_options import trait_options
 
 
 @options.command("predict")
@@ -19,15 +20,7 @@ from da3d_bench.cli import deploying, options
     metavar="P",
     help="Mark a scan as doubtful if its largest probability is under this.  [default: 0.8]",
 )
-@click.option(
-    "--out",
-    type=deploying.PATH,
-    metavar="DIR",
-    help="With a segmenter, write each scan there as a PLY file with an organ for every point.",
-)
-@options.force_option
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@options.json_option
+@trait_options
 @options.plugin_option
 @options.device_option
 def command(
@@ -38,7 +31,7 @@ def command(
     device: str | None,
     **given: Any,
 ) -> None:
-    """Label scans, or each of their points, with a saved model.
+    """Label scans with a saved model, or with a segmenter measure their plants.
 
     MODEL is a run's folder, a .safetensors or an .onnx file. Name several to average them.
     The scans are files, folders or zips. One that cannot be read is reported, the rest are still
@@ -46,7 +39,7 @@ def command(
     """
     from da3d_bench.cli import console
     from da3d_bench.cli import prediction_output as output
-    from da3d_bench.deploy import Prediction, SegmentedScan, Unreadable, load_model
+    from da3d_bench.deploy import Prediction, Unreadable, load_model
     from da3d_bench.model.runtimes import is_model
     from da3d_bench.wording import counted
 
@@ -58,21 +51,23 @@ def command(
 
     chosen = {name: value for name, value in given.items() if value is not None}
     named = [path for path in scans if path not in more]
-    results = loaded.stream(named, every_point=False, notify=console.note, **chosen)
+    results: Iterator[Any] = loaded.stream(named, every_point=False, notify=console.note, **chosen)
+    if loaded.card.segments:
+        from da3d_bench.cli.trait_output import print_traits
 
-    def predictions() -> Iterator[Prediction | SegmentedScan]:
+        print_traits(results, loaded.classes, as_csv, as_json, given["out"], given["unit"])
+        return
+
+    def predictions() -> Iterator[Prediction]:
         for result in results:
             if isinstance(result, Unreadable):
                 tally["unreadable"] += 1
                 console.note(result.error)
             else:
-                tally.update(
-                    predicted=1, doubtful=isinstance(result, Prediction) and result.doubtful
-                )
+                tally.update(predicted=1, doubtful=result.doubtful)
                 yield result
 
-    segments = loaded.card.segments
-    pooled = bool(given["by_plant"] or given["plant_pattern"]) and not segments
+    pooled = bool(given["by_plant"] or given["plant_pattern"])
     tabulate = output.csv_lines if as_csv else output.table_lines
     if as_json:
         lines = output.json_lines(predictions())
@@ -82,9 +77,6 @@ def command(
         console.write(line)
     done = counted(tally["predicted"], "scan")
     summary = f"Predicted {done}, {tally['doubtful']:,} doubtful."
-    if segments:
-        summary = f"Segmented {done}. The figures are each organ's share of the prepared points."
-        summary += f" The labelled scans are in {given['out']}" if given["out"] else ""
     if tally["unreadable"]:
         raise click.ClickException(f"{tally['unreadable']:,} could not be read. {summary}")
     if not (as_csv or as_json):
