@@ -10,6 +10,7 @@ _HOMES = {
     "create_backbone": "da3d_bench.plugin.backbone",
     "load_model": "da3d_bench.deploy",
     "load_results": "da3d_bench.results.load",
+    "measure_traits": "da3d_bench.deploy.labelled_scans",
     "read_cloud": "da3d_bench.data.readers",
     "run": "da3d_bench.training.api",
     "sweep": "da3d_bench.sweeps.api",

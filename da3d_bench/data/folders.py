@@ -30,8 +30,8 @@ _COMPANION = re.compile(
     r".*\.(jpe?g|png|gif|bmp|tiff?|webp|svg|mp4|md|rst|pdf|docx?|xlsx?|html?|json|ya?ml|toml|xml"
     r"|ini|db|log|mtl|py|ipynb|sh)"
     r"|(.*[ _-])?read[ _-]?me([ _.-].*)?"
-    r"|(licen[cs]e|copying|citation|changelog|notes?|info|metadata|labels|classes|predictions)"
-    r"(\.(txt|csv))?"
+    r"|(licen[cs]e|copying|citation|changelog|notes?|info|metadata|labels|classes|predictions"
+    r"|(leaf_)?traits)(\.(txt|csv))?"
 )
 # Scans that no reader takes. They are listed as unreadable, so that none is lost unnoticed.
 _UNREADABLE_SUFFIXES = {".glb", ".gltf", ".fbx", ".mat", ".ptx", ".vtk", ".pkl"}

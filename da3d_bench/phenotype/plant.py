@@ -93,7 +93,7 @@ def _ground_level(ground: np.ndarray, stem: np.ndarray) -> float:
     """That around the stem's foot, since a pot's wall and rim are ground too."""
     foot = np.median(stem[stem[:, 2] <= np.quantile(stem[:, 2], 0.1), :2], axis=0)
     nearest = np.linalg.norm(ground[:, :2] - foot, axis=1).argsort()
-    return float(np.median(ground[nearest[: max(LEAST_POINTS, len(ground) // 10)], 2]))
+    return float(np.median(ground[nearest[: max(LEAST_POINTS, len(ground) // 100)], 2]))
 
 
 def _width(plan: np.ndarray, noise: float) -> float:
