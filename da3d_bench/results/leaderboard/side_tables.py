@@ -18,7 +18,7 @@ _OPEN_SET = "OS*: mean recall of known classes. UNK: recall of unknown. HOS: the
 def side_tables(ranking: Ranking) -> list[Table]:
     if ranking.recommendation:
         return _unlabelled(ranking.recommendation, ranking)
-    if ranking.rows and ranking.sample.task_info.setting == "open":
+    if any(row.values("hos") for row in ranking.rows):
         chosen = pick(ranking, "backbone", "label", *OPEN_SET_METRICS)
         return [tabulate("Open-set scores", ranking.rows, chosen, _OPEN_SET)]
     return []
