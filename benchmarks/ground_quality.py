@@ -163,9 +163,7 @@ def potted(count: int, seed: int, picture: str | None) -> None:
         results.append((left, lost, each, found))
         for kind, fact in enumerate((*each.facts, "all")):
             errors[kind, fact].append((left, lost))
-    print(
-        "| scenes | number | ground left: median, mean | plant lost: median, mean | either over 10% |"
-    )
+    print("| scenes | number | ground left: median, mean | plant lost: median, mean | over 10% |")
     print("|---|---|---|---|---|")
     for (_, fact), rows in sorted(errors.items()):
         shares = [f"{np.median(of):.1%}, {np.mean(of):.1%}" for of in np.transpose(rows)]

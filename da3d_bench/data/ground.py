@@ -81,6 +81,8 @@ def _on_support(points: np.ndarray, sheet: Sheet | None, wall: Wall) -> np.ndarr
     is_on = np.zeros(len(low), bool)
     if sheet:
         is_on = (outside < wall.thickness + 1) & _under_surface(low, sheet, outside)
+    elif wall.outline.radius < 7:  # So few points cannot show the soil, so take the pot as full.
+        is_on = (outside < 0) & (low[:, 2] < wall.levels[-1] + 1)
     if not sheet or wall.levels[-1] - wall.levels[0] > 2 * sheet.thickness:
         is_on |= wall.holds(low, outside)
     is_low[is_low] = is_on
@@ -95,7 +97,8 @@ def _under_surface(points: np.ndarray, sheet: Sheet, outside: np.ndarray) -> np.
     corner = sheet.outline.corners.min(axis=0)
     cell = np.ptp(sheet.outline.corners, axis=0).max() / _MAP
     nodes = corner + cell * (np.indices((_MAP, _MAP)).reshape(2, -1).T + 0.5)
-    around = KDTree(sheet.points[:, :2]).query(nodes, 9)[1]
+    count = min(len(sheet.points), round(9 * min(sheet.thickness, 3) ** 2))
+    around = KDTree(sheet.points[:, :2]).query(nodes, count)[1]
     surface = np.median(sheet.heights(sheet.points)[around], axis=1)
     x, y = (((points[:, at] - corner[at]) / cell).clip(0, _MAP - 1).astype(int) for at in (0, 1))
     heights -= surface[x * _MAP + y]

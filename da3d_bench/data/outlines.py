@@ -16,6 +16,8 @@ class Outline:
     """For each edge its outward normal and its offset."""
     centre: np.ndarray
     radius: float
+    aspect: float
+    """Its width over its length."""
 
     @classmethod
     def around(cls, points: np.ndarray) -> "Outline | None":
@@ -31,7 +33,8 @@ class Outline:
         corners = hull.points[hull.vertices]
         centre = (corners.min(axis=0) + corners.max(axis=0)) / 2
         radius = float(np.sqrt(hull.volume / np.pi))
-        return cls(corners, hull.equations, centre, radius) if radius > 3 else None
+        aspect = float(np.sqrt(narrow / wide))
+        return cls(corners, hull.equations, centre, radius, aspect) if radius > 3 else None
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """How far outside each point lies. It is negative within."""

@@ -34,13 +34,22 @@ class Sheet:
         outline, radius, heights = self.outline, self.outline.radius, self.heights(cloud)
         outside, clear, count = outline.distances(cloud), self.thickness + 0.5, len(self.points)
         is_above, is_below = heights > clear, heights < -2 * clear
+        if (
+            is_below.sum() >= 0.6 * is_above.sum() + 0.01 * count
+            or (is_below & (outside < -0.4 * radius)).sum() > 2 + 0.01 * count
+        ):
+            return False
+        traced, filled = outline.traced(self.points, 1.5), outline.filled(self.points)
+        is_wide, share = outline.aspect > 0.55, count / len(cloud)
+        # No plant is so much of a plain disc, however rough it is and however little is on it.
+        if is_wide and share > 0.5 and traced > 0.95 and filled > 0.98:
+            return self.thickness < 0.35 * radius
         inner = heights[is_above & (outside < -0.15 * radius)]
         if (
-            self.thickness > max(0.2 * radius, 1)
-            or is_below.sum() >= 0.6 * is_above.sum()
-            or (is_below & (outside < -0.4 * radius)).sum() > 2 + 0.01 * count
+            not len(inner)
+            or self.thickness > max(0.2 * radius, 1)
             or (inner < 2 * clear).sum() > 0.2 * count
-            or outline.traced(self.points, 1.5) < 0.72
+            or traced < (0.72 if is_wide else 0.92)
         ):
             return False
         is_rooted = (inner < clear + max(3, 0.3 * radius)).sum() > 1
@@ -48,9 +57,8 @@ class Sheet:
         beyond = np.abs(heights[np.abs(outside) < 2.5]) - self.thickness
         # The flat part of a leaf goes on at its edge. So does soil with a rim, which is larger.
         if ((beyond > 0) & (beyond < 2)).sum() < 0.6 * radius:
-            return bool((is_rooted or is_central) and outline.filled(self.points) > 0.7)
-        is_large = count > 0.3 * len(cloud)
-        return bool(is_rooted and is_central and is_large and outline.filled(self.points) > 0.94)
+            return bool((is_rooted or is_central) and filled > 0.7)
+        return bool(is_rooted and is_central and share > 0.3 and filled > 0.94)
 
 
 @dataclass(frozen=True)
@@ -73,12 +81,15 @@ class Wall:
         """Unlike a stem or a whorl, a pot is squat and hollow, and a thinner plant rises in it."""
         radius, (foot, rim) = self.outline.radius, self.levels[[0, -1]]
         heights, outside = cloud[:, 2], self.outside(cloud)
+        # A cupped leaf is like a shallow dish, but has some of the plant below it.
+        hanging = (heights < foot - 3).sum()
+        share_hanging = 0.6 if rim - foot > max(5, 0.7 * radius) else 0.02
         on_wall = self.holds(cloud, outside).sum()
         inner = heights[outside < -0.35 * radius]
         beside = (np.abs(outside) < self.thickness) & (heights > rim + 1) & (heights < rim + 4)
         return bool(
             self.thickness < 0.27 * radius
-            and (heights < foot - 3).sum() < 0.6 * (heights > rim).sum() + 1
+            and hanging <= share_hanging * (heights > rim).sum() + 2
             and max(2.5, 0.2 * radius) < rim - foot < 7 * radius
             and np.ptp(self.offsets) < 0.6 * (rim - foot)
             and (inner < foot - 2).sum() <= 2
@@ -117,7 +128,8 @@ def _sheet_near(cloud: np.ndarray, plane: np.ndarray) -> Sheet | None:
         core = patch[_above(plane, patch) <= np.quantile(_above(plane, patch), 0.85)]
         plane = np.linalg.lstsq(np.c_[core[:, :2], np.ones(len(core))], core[:, 2])[0]
         thickness = max(1.0, min(3.3 * spread(_above(plane, patch)), 0.14 * np.sqrt(len(patch))))
-    outline = Outline.around(patch)
+    span = np.ptp(np.quantile(_above(plane, patch), [0.002, 0.998]))
+    outline, thickness = Outline.around(patch), max(1.0, min(thickness, 0.6 * span))
     is_level = np.hypot(*plane[:2]) < 0.5
     return Sheet(outline, plane, thickness, patch) if outline and is_level else None
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from da3d_bench.data.clouds import Clouds, evenly
+from da3d_bench.data.ground import find_ground
 from da3d_bench.data.preparation import UP_AXES, turn_up
 
 VOTERS = 40
 _POINTS = 1024
+_POTTED_VOTERS = 5
 _BASE_BANDS = ((-np.inf, 0.15), (0.05, 0.2))
 """In shares of the height. The second clears a patch of soil too small to pass for ground."""
 _GROUND_THICKNESS = 0.12
@@ -30,11 +32,31 @@ def check_up(clouds: Clouds, applied: str | None, members: np.ndarray) -> UpChec
     voters = members[evenly(len(members), VOTERS)]
     votes = Counter(likely_up(clouds[index]) for index in voters)
     winner, count = votes.most_common(1)[0]
-    if winner == "z" or count < max(3, 2 * votes["z"], votes.total() // 2 + 1):
+    if count < max(3, 2 * votes["z"], votes.total() // 2 + 1):
+        winner = "z"
+    if 2 * votes["z"] < votes.total():
+        winner = (
+            _up_of_pots([clouds[at] for at in voters[evenly(len(voters), _POTTED_VOTERS)]])
+            or winner
+        )
+    if winner == "z":
         return UpCheck(votes.total(), votes["z"], None)
     wanted = turn_up(turn_up(np.eye(3), applied or "z"), winner)[:, 2]
     axis = next(axis for axis in UP_AXES if (turn_up(np.eye(3), axis)[:, 2] == wanted).all())
     return UpCheck(votes.total(), votes["z"], axis)
+
+
+def _up_of_pots(clouds: list[np.ndarray]) -> str | None:
+    """The one axis along which most of these stand on ground. A pot misleads `likely_up`, but
+    this is too slow to be asked first."""
+    standing = Counter(
+        axis
+        for axis in UP_AXES
+        for cloud in clouds
+        if find_ground(turn_up(cloud[: 2 * _POINTS], axis)).mean() > 0.2
+    )
+    (axis, most), (_, second) = [*standing.most_common(2), ("", 0), ("", 0)][:2]
+    return axis if most > max(2, second) else None
 
 
 def up_notice(clouds: Clouds, applied: str | None, option: str) -> str | None:
