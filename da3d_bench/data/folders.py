@@ -127,8 +127,8 @@ def _within(file: ListedFile) -> str:
 def _scan(file: ListedFile, row: Row, within: str) -> Scan:
     meta = {key: _number(row[key]) for key in sorted(row.keys() - {"label", "plant", "up"})}
     label, plant, up = map(row.get, ("label", "plant", "up"))
-    identity = identity_of([file])
-    return Scan(file.name, file.points, label, plant, identity, up, meta | {WITHIN: within})
+    read, identity = partial(file.points, every_row=True), identity_of([file])
+    return Scan(file.name, read, label, plant, identity, up, meta | {WITHIN: within})
 
 
 def _is_scan(file: ListedFile) -> bool:

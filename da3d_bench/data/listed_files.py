@@ -45,11 +45,14 @@ class ListedFile:
         except OSError as error:
             raise Da3dError(f"Cannot read {self.name}: {error.strerror or error}.") from error
 
-    def points(self) -> np.ndarray:
+    def points(self, every_row: bool = False) -> np.ndarray:
         """The scan's points. A mesh with few vertices is sampled on its surface."""
         from da3d_bench.data.readers import surface_points
 
-        return surface_points(self.scan())
+        raw = self.scan()
+        if every_row and raw.every_row is not None and raw.faces is None:
+            return raw.every_row
+        return surface_points(raw)
 
     def scan(self, columns: Sequence[str | int] = ()) -> "RawScan":
         """The points, with those of the named or numbered columns that the file has."""

@@ -17,7 +17,7 @@ def numbered_organs(classes: Sequence[str]) -> tuple[str, ...]:
     return (*BUILT_IN_ORGANS, *(name for name in classes if folded(name) not in BUILT_IN_ORGANS))
 
 
-def nearest_prepared(points: np.ndarray, prepared: Prepared, up: str | None = None) -> np.ndarray:
+def nearest_prepared(points: np.ndarray, prepared: Prepared) -> np.ndarray:
     """For each point of the scan, the position of the prepared point that answers for it.
 
     A point that preparation set aside has its negative mark instead, `DROPPED` or `GROUND`.

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from da3d_bench.data.folders import find_scans
 from da3d_bench.data.ground import find_ground
 from da3d_bench.data.preparation import GROUND, for_segmenter, prepare_scan, turn_up
 from da3d_bench.data.reading import PreparationNotes
@@ -113,3 +114,12 @@ def test_in_a_large_cloud_the_anchor_is_the_nearest_to_within_a_cube():
     distances = np.linalg.norm(points[:, None] - anchors, axis=2)
     excess = distances[np.arange(len(points)), nearest(anchors, points)] - distances.min(axis=1)
     assert excess.max() < 2 * np.sqrt(3) / FINEST_GRID and (excess == 0).mean() > 0.98
+
+
+def test_a_users_file_keeps_its_rows_that_are_not_finite(tmp_path):
+    points = plant()
+    points[5, 1] = np.nan
+    np.save(tmp_path / "scan.npy", points)
+    (scan,) = find_scans(tmp_path, print)
+    assert np.array_equal(scan.read(), points, equal_nan=True)
+    assert np.flatnonzero(prepare_scan(scan.read(), Preparation()).set_aside).tolist() == [5]
