@@ -34,7 +34,7 @@ class Encoder(Backbone):
     """A backbone whose frozen model gives each cloud an embedding (views, width).
 
     A subclass gives `load` and `embed`, and `draw` if its model does not take points. Embeddings
-    are cached, and only the neck is trained and saved.
+    are cached. The neck takes the mean of a cloud's views, and is all that is trained and saved.
     """
 
     points: ClassVar[int] = 4096
@@ -75,7 +75,7 @@ class Encoder(Backbone):
         return options | {"weights": weights, "revision": revision}
 
     def build(self) -> None:
-        self.out_features = width = self.size.views * self.size.width
+        self.out_features = width = self.size.width
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("gain", torch.ones(()))
         last = nn.Linear(NECK_WIDTH, width, bias=False)
@@ -94,12 +94,13 @@ class Encoder(Backbone):
             with torch.no_grad():
                 frozen = self.frozen(points.device)
                 points = torch.cat([frozen(cloud) for cloud in points.split(1)])
-        return (points.flatten(1) - self.centre) * self.gain
+        return (points.mean(1) - self.centre) * self.gain
 
     def standardise(self, embeddings: Tensor) -> None:
         """Centre and scale the features by the labelled scans' embeddings, for both domains."""
-        self.centre.copy_(embeddings.flatten(1).mean(0))
-        length = (embeddings.flatten(1) - self.centre).square().sum(1).mean().sqrt()
+        features = embeddings.mean(1)
+        self.centre.copy_(features.mean(0))
+        length = (features - self.centre).square().sum(1).mean().sqrt()
         self.gain.fill_(FEATURE_LENGTH / float(length) if length > 1e-6 else 1)
 
     def make_head(self, classes: int) -> nn.Sequential:

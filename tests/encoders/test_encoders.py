@@ -25,7 +25,7 @@ EMBEDDED = []
 
 
 class Corners(Encoder):
-    """The highest and the lowest corner of a cloud's box, each twice."""
+    """How far a cloud reaches along each axis, and against it. Each figure is there twice."""
 
     points = 128
     revision = "1"
@@ -36,7 +36,7 @@ class Corners(Encoder):
 
     def embed(self, model, drawn):
         EMBEDDED.append(len(drawn))
-        return self.factor * torch.stack([drawn.amax(1), drawn.amin(1)], 1).repeat(1, 1, 2)
+        return self.factor * torch.stack([drawn.amax(1), -drawn.amin(1)], 1).repeat(1, 1, 2)
 
 
 class Copying(Method):
@@ -83,7 +83,7 @@ def finished_method(data, **plan):
 def test_a_cloud_is_embedded_once_and_a_damaged_file_again(corners):
     clouds = [np.array([[0, 2, -1], [1, 0, 3]], np.float32) * size for size in (1, 2, 1)]
     first = Embeddings(corners).of(clouds)
-    assert first[0].tolist() == [[1, 2, 3, 1, 2, 3], [0, 0, -1, 0, 0, -1]]
+    assert first[0].tolist() == [[1, 2, 3, 1, 2, 3], [0, 0, 1, 0, 0, 1]]
     assert torch.equal(Embeddings(Corners()).of(clouds[::-1]), first.flip(0))
     assert EMBEDDED == [1, 1]
     file = next(corners.cache_folder.glob("?" * 32))

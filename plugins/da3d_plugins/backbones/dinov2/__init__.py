@@ -13,13 +13,14 @@ from da3d_plugins.backbones.dinov2.drawing import depth_images
 
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 BLACK_PATCHES_KEPT = 4
+BLACK_BELOW = 0.15
+"""Darker than any point, but not than the blur around one."""
 
 
 class Dinov2(Encoder):
     """Draws four depth images of a scan, and describes each with a frozen DINOv2.
 
-    An image's embedding is its class token beside its mean patch token, at unit length. The two
-    side views are averaged.
+    An image's embedding is its class token beside its mean patch token, at unit length.
 
     Unlike the paper, four of an image's black patches stand for them all, which saves over half
     of the work on a plant.
@@ -55,13 +56,12 @@ class Dinov2(Encoder):
         mean, deviation = images.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
         tokens = model.embeddings((images - mean) / deviation).unflatten(0, drawn.shape[:2])
         counts = patch_counts(drawn, model.config.patch_size)
-        rows = F.normalize(pooled(model, tokens, counts), dim=2)
-        return torch.cat([rows[:, :2].mean(1, keepdim=True), rows[:, 2:]], dim=1)
+        return F.normalize(pooled(model, tokens, counts), dim=2)
 
 
 def patch_counts(images: Tensor, patch_size: int) -> Tensor:
     """How many patches each stands for, (B, views, patches). Most black ones stand for none."""
-    black = (F.max_pool2d(images, patch_size).flatten(2) < 0.15).long()
+    black = (F.max_pool2d(images, patch_size).flatten(2) < BLACK_BELOW).long()
     rank, total = black.cumsum(2), black.sum(2, keepdim=True).clamp(min=1)
     # The black patches form equal runs, and the one in the middle of each run is kept.
     before, after = ((2 * BLACK_PATCHES_KEPT * r + total) // (2 * total) for r in (rank - 1, rank))

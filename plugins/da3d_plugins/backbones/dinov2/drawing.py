@@ -2,6 +2,7 @@
 
 from math import cos, radians, sin
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -10,12 +11,21 @@ VIEWS = ((0, 20), (90, 20), (45, 55), (0, 90))
 SIDE = 154
 MARGIN = 5
 FARTHEST_SHADE = 0.3
+DOT = 3
+GAP, SPARSE_GAP = 7, 13
+"""Points that are at most so many pixels apart are joined into a surface."""
+SPARSE_ABOVE = 5
+"""In a sparse scan the dots barely overlap: each covers more than so many pixels of its own."""
 
 
 def depth_images(clouds: Tensor) -> Tensor:
     """Orthographic views (B, views, SIDE, SIDE), each cropped to fit. Nearer is brighter."""
-    dots = F.max_pool2d(nearest_points(clouds), 3, stride=1, padding=1)
-    return _blurred(dots)
+    points = nearest_points(clouds)
+    hit, dotted = (
+        (images > 0).float().sum((1, 2, 3)) for images in (points, _widened(points, DOT))
+    )
+    sparse = (dotted > SPARSE_ABOVE * hit)[:, None, None, None]
+    return _blurred(torch.where(sparse, _filled(points, SPARSE_GAP), _filled(points, GAP)))
 
 
 def nearest_points(clouds: Tensor) -> Tensor:
@@ -41,6 +51,26 @@ def _axes(azimuth: float, elevation: float) -> list[list[float]]:
         [sin(e) * cos(a), sin(e) * sin(a), -cos(e)],
         [cos(e) * cos(a), cos(e) * sin(a), sin(e)],
     ]
+
+
+def _filled(points: Tensor, gap: int) -> Tensor:
+    """Widen the points until they meet, and then shrink the outline back to that of their dots."""
+    shrunk = gap - DOT + 1
+    return -_window_max(-_widened(F.pad(points, [shrunk // 2] * 4), gap), shrunk)
+
+
+def _widened(images: Tensor, width: int) -> Tensor:
+    return _window_max(F.pad(images, [width // 2] * 4), width)
+
+
+def _window_max(images: Tensor, width: int) -> Tensor:
+    """As `max_pool2d` with a stride of 1, and many times faster, by doubling the window."""
+    covered = 1
+    while step := min(covered, width - covered):
+        images = torch.maximum(images[..., :-step], images[..., step:])
+        images = torch.maximum(images[..., :-step, :], images[..., step:, :])
+        covered += step
+    return images
 
 
 def _blurred(images: Tensor) -> Tensor:
