@@ -20,6 +20,7 @@ from da3d_bench.plugin.weights_folder import pinned, weights_folder
 
 NECK_WIDTH = 64
 FEATURE_LENGTH = 8.0
+MODELS_HELD = 3
 
 _loaded: dict[tuple[Path, torch.device], "Frozen"] = {}
 
@@ -133,7 +134,8 @@ class Encoder(Backbone):
     def frozen(self, device: torch.device) -> "Frozen":
         """The model is no submodule, so it is never saved, copied or trained."""
         if (key := (self.cache_folder, device)) not in _loaded:
-            _loaded.clear()
+            for oldest in list(_loaded)[: 1 - MODELS_HELD]:
+                del _loaded[oldest]
             try:
                 with torch.random.fork_rng([]):
                     _loaded[key] = Frozen(self).to(device)

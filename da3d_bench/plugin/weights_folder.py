@@ -20,16 +20,17 @@ DIGEST = re.compile("sha256-[0-9a-f]{16}")
 
 def pinned(weights: str, revision: str) -> tuple[str, str]:
     """A name without a path, and a revision that always means the same files."""
+    if DIGEST.fullmatch(revision) and Path(weights).name == weights:
+        return weights, revision
     if not weights or COMMIT.fullmatch(revision):
         return weights, revision
-    folder = Path(weights).expanduser().resolve()
-    if folder.is_dir() and revision in ("", digest := _digest(folder)):
-        if _noted_folder(digest) != folder:
-            write_atomically(_note(digest), os.fsencode(folder))
-        return folder.name, digest
-    if DIGEST.fullmatch(revision):
-        return folder.name, revision
-    return weights, _from_hub(weights, revision or "main").name
+    if not (folder := Path(weights).expanduser().resolve()).is_dir():
+        return weights, _from_hub(weights, revision or "main").name
+    if revision not in ("", digest := _digest(folder)):
+        raise Da3dError(f"The weights in {folder} are {digest}, not {revision}. Omit the revision.")
+    if _noted_folder(digest) != folder:
+        write_atomically(_note(digest), os.fsencode(folder))
+    return folder.name, digest
 
 
 def weights_folder(weights: str, revision: str) -> Path:

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from da3d_plugins.backbones.dinov2 import Dinov2, patch_counts, pooled
 from da3d_plugins.backbones.dinov2.drawing import depth_images, nearest_points
 from tests.training.toy import SHAPES
 
-DATA = ("--source", "lab", "--target", "field")
+DATA = ("--source", "greenhouse", "--target", "field")
 RUN = ("run", "--method", "dann", "--backbone", "dinov2", *DATA, "--steps", 40, "--json")
 
 
@@ -31,14 +30,15 @@ def model():
 def folder(tmp_path_factory, model):
     """Rods and discs, and in `shallow` the real model's first layer, which is quick to export."""
     folder, random = tmp_path_factory.mktemp("dinov2"), np.random.default_rng(0)
-    for domain in ("lab", "field"):
+    for domain in ("greenhouse", "field"):
         for label, name in enumerate(("rod", "disc")):
             (folder / domain / name).mkdir(parents=True)
             for scan in range(3):
                 cloud = random.uniform(-1, 1, (1500, 3)) * SHAPES[label]
                 np.save(folder / domain / name / f"{name}{scan}.npy", cloud)
-    shallow = deepcopy(model)
-    shallow.config.num_hidden_layers, shallow.encoder.layer = 1, shallow.encoder.layer[:1]
+    sizes = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518}
+    shallow = type(model)(type(model.config)(num_hidden_layers=1, **sizes))
+    shallow.load_state_dict(model.state_dict(), strict=False)
     shallow.save_pretrained(folder / "private" / "shallow")
     return folder
 
@@ -123,9 +123,10 @@ def test_weights_that_cannot_be_had_are_explained(tmp_path):
 
 def test_a_folders_weights_serve_every_command_and_leave_no_path(here, cli, monkeypatch):
     weights = here / "private" / "shallow"
-    record = cli(*RUN, "--set", f"weights={weights}", "--out", "own").stdout
+    result = cli(*RUN, "--set", f"weights={weights}", "--out", "own")
+    assert result.exit_code == 0, result.output
     (run,) = (file.parent for file in Path("own").rglob("record.json"))
-    assert json.loads(record)["pretrained"]["model"] == "shallow"
+    assert json.loads(result.stdout)["pretrained"]["model"] == "shallow"
     assert not any(b"private" in file.read_bytes() for file in run.iterdir())
     for command in (
         ("adapt", run, "field", "--method", "shot", "--steps", 2, "--out", "adapted"),
@@ -147,7 +148,9 @@ def test_a_folders_weights_serve_every_command_and_leave_no_path(here, cli, monk
 
 
 def test_data_show_draws_the_views(here, cli):
-    sheet = cli("data", "show", "lab", "--backbone", "dinov2", "--scans", 1).stdout.split()[0]
+    sheet = cli("data", "show", "greenhouse", "--backbone", "dinov2", "--scans", 1).stdout.split()[
+        0
+    ]
     black = imread(sheet)[150, :, :3].max(axis=1) < 1
     assert np.count_nonzero(np.diff(black.astype(int)) == 1) == 4
-    assert "Omit --backbone" in cli("data", "show", "lab", "--backbone", "pointnet").stderr
+    assert "Omit --backbone" in cli("data", "show", "greenhouse", "--backbone", "pointnet").stderr

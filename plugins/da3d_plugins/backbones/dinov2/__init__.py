@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -34,14 +33,15 @@ class Dinov2(Encoder):
     def load(self) -> nn.Module:
         from transformers import Dinov2Model, logging
 
+        folder = self.folder()
         logging.disable_progress_bar()
         try:
             model, report = Dinov2Model.from_pretrained(
-                self.folder(), use_safetensors=True, dtype=torch.float32, output_loading_info=True
+                folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True
             )
             if model.config.model_type != "dinov2" or report["missing_keys"]:
                 raise ValueError("it is another kind of model, or lacks some tensors")
-        except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        except Exception as error:  # A damaged model's errors have no narrower base.
             raise Da3dError(
                 f"Cannot load {self.weights} as a DINOv2: {str(error).rstrip('.')}. Give the "
                 f"weights of one, such as {Dinov2.weights}."
