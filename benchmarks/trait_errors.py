@@ -1,12 +1,13 @@
 """The traits' errors with true labels, on generated plants whose geometry is known exactly.
 
-    python benchmarks/trait_errors.py [--first-seed 1000] [--plants 20]
+    python benchmarks/trait_errors.py [--first-seed 1000] [--plants 12]
 
 The method was developed on the seeds below 1000.
 """
 
 import argparse
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -39,22 +40,28 @@ def scan(
     points, parts = surface.sample(count * (4 if kind == "uneven" else 1), random)
     size = np.ptp(points, axis=0).max()
     if kind == "uneven":  # Ten times as dense on one side as on the other.
-        chances = 10 ** (points[:, 0] / np.ptp(points[:, 0]))
-        kept = random.choice(len(points), count, replace=False, p=chances / chances.sum())
+        chances = 10 ** ((points[:, 0] - points[:, 0].max()) / np.ptp(points[:, 0]))
+        kept = np.flatnonzero(random.random(len(points)) < chances * count / chances.sum())
         return points[kept], parts[kept]
     if kind == "two-sided":  # Two passes that were joined imperfectly.
         points[::2, 2] += THICKNESS * size
     return points + random.normal(0, NOISE * size * (kind == "noisy"), points.shape), parts
 
 
+@cache
+def plant(species: str, seed: int) -> tuple[list[Organ], float, float]:
+    """A plant's organs, and its true height and width."""
+    random = np.random.default_rng(seed)
+    organs = SPECIES[species](random.uniform(*DAYS[species]), random)
+    dense = Surface(organs).sample(400_000, random)[0]
+    return organs, dense[:, 2].max(), pdist(dense[ConvexHull(dense[:, :2]).vertices, :2]).max()
+
+
 def errors(species: str, seed: int, kind: str, count: int) -> dict[str, list[float]]:
     """In percent. Inclination is in degrees, and attachment in percent of the plant's height."""
-    random = np.random.default_rng(seed)
-    organs: list[Organ] = SPECIES[species](random.uniform(*DAYS[species]), random)
+    organs, height, width = plant(species, seed)
     surface, blades = Surface(organs), [o for o in organs if o.outline != Outline.STALK]
-    dense = surface.sample(200_000, random)[0]
-    height, plan = dense[:, 2].max(), dense[:, :2]
-    points, parts = scan(kind, surface, count, random)
+    points, parts = scan(kind, surface, count, np.random.default_rng([seed, count]))
     got = plant_traits(points, np.where(parts > 0, LEAF, STEM), parts)
     areas = [Surface([blade]).area for blade in blades]
     found = defaultdict(list)
@@ -63,7 +70,7 @@ def errors(species: str, seed: int, kind: str, count: int) -> dict[str, list[flo
         found[trait].append(100 * ((measured or 0) / true - 1))
 
     compare("height", got.height, height)
-    compare("width", got.width, pdist(plan[ConvexHull(plan).vertices]).max())
+    compare("width", got.width, width)
     compare("total leaf area", got.leaf_area, sum(areas))
     if species == "maize":  # A tomato's stem cannot be told from its leaf stalks.
         compare("stem length", got.stem_length, organs[0].length)
@@ -84,7 +91,7 @@ def errors(species: str, seed: int, kind: str, count: int) -> dict[str, list[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--plants", type=int, default=20, help="Of each species.")
+    parser.add_argument("--plants", type=int, default=12, help="Of each species.")
     parser.add_argument("--scans", nargs="+", default=SCANS, choices=SCANS)
     parser.add_argument("--points", nargs="+", type=int, default=[2000, 200_000])
     given = parser.parse_args()
@@ -94,7 +101,7 @@ def main() -> None:
             for species in DAYS:
                 seeds = range(given.first_seed, given.first_seed + given.plants)
                 plants = [errors(species, seed, kind, count) for seed in seeds]
-                pooled = (np.concatenate([plant[trait] for plant in plants]) for trait in TRAITS)
+                pooled = (np.concatenate([each[trait] for each in plants]) for trait in TRAITS)
                 cells = [
                     f"{np.abs(each).mean():.1f} ({each.mean():+.1f}; "
                     f"{np.quantile(np.abs(each), 0.9):.1f})"

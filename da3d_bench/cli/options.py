@@ -73,6 +73,47 @@ _side_option = partial(
     type=click.Choice(SIDES, case_sensitive=False),
     metavar="[SIDE]",
 )
+plant_pattern_option = click.option(
+    "--plant-pattern",
+    multiple=True,
+    metavar="REGEX",
+    help="Finds the plant id in a scan's name. Repeat it if the folders' names differ.",
+)
+label_options = together(
+    click.option(
+        "--point-labels",
+        multiple=True,
+        metavar="FIELD",
+        help="The field or column number that holds a folder's point labels. Repeat it if the "
+        "files differ.  [default: organ]",
+    ),
+    click.option(
+        "--organs",
+        metavar="NAME=VALUES,...",
+        help="Which labels mean which organ, as in ground=0,stem=1,leaf=2+,ignore=-1.",
+    ),
+)
+trait_options = together(
+    click.option(
+        "--out",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="Write each scan there as a PLY file with an organ and a leaf for every point, and "
+        "beside them the traits' tables, a contact sheet and growth curves.",
+    ),
+    force_option,
+    click.option(
+        "--scale",
+        type=float,
+        default=1.0,
+        metavar="FACTOR",
+        help="Multiply the traits' lengths by this, such as 100 for scans in metres and traits in "
+        "centimetres.",
+    ),
+    click.option("--unit", metavar="NAME", help="Name the unit that the traits are then in."),
+    click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
+    json_option,
+)
 # These and `data_options` are the fields of `DataOptions`.
 scan_options = together(
     click.option(
@@ -88,12 +129,7 @@ scan_options = together(
     ),
     _side_option("--remove-outliers", help="Drop sparse noise around the plant."),
     _side_option("--keep-strays", help="Keep far, isolated points, which are otherwise dropped."),
-    click.option(
-        "--plant-pattern",
-        multiple=True,
-        metavar="REGEX",
-        help="Finds the plant id in a scan's name. Repeat it if the folders' names differ.",
-    ),
+    plant_pattern_option,
 )
 data_options = together(
     click.option(
@@ -106,18 +142,7 @@ data_options = together(
     click.option(
         "--segment", is_flag=True, help="Label each point with its organ, and not each scan."
     ),
-    click.option(
-        "--point-labels",
-        multiple=True,
-        metavar="FIELD",
-        help="The field or column number that holds a folder's point labels. Repeat it if the "
-        "files differ.  [default: organ]",
-    ),
-    click.option(
-        "--organs",
-        metavar="NAME=VALUES,...",
-        help="Which labels mean which organ, as in ground=0,stem=1,leaf=2+,ignore=-1.",
-    ),
+    label_options,
     click.option("--source-up", type=AXES, help="The source's up axis."),
     scan_options,
     click.option(

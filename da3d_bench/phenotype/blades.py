@@ -8,8 +8,12 @@ from scipy.spatial import KDTree
 from da3d_bench.phenotype.midline import Mesh, Midline, ends
 
 _MOST_SECTIONS, _LEAST_PER_SECTION = 32, 10
-_GROUPS = 5
+_GROUPS, _STEP_SHARES = 5, np.array([1.5, 1, 1, 1.5])
+_MOST_STRETCH = 3
 _TAPER = 1.2, 1.6
+"""Of the base and the tip, as `ends` takes them."""
+_BLUNTEST = 0.8, 0.5
+"""The most width that the base and the tip keep of the section beside them."""
 
 
 @dataclass(frozen=True)
@@ -23,20 +27,23 @@ class Blade:
     """The points' standard deviation about the surface."""
 
 
-def measure_blade(mesh: Mesh, stem: KDTree) -> Blade:
+def measure_blade(mesh: Mesh, stem: KDTree) -> Blade | None:
+    """`None` if the points lie on a line."""
     # A leaf may brush the stem anywhere, but it is attached at an end.
     base = int((stem.query(mesh.nodes)[0] - mesh.paths.max(axis=1) / 2).argmin())
     midline = Midline(mesh.points, mesh.progress(base, int(mesh.paths[base].argmax())))
     along = midline.along
     section = _sections(along)
-    across, lift = _in_section(midline.frames(along)[0], section)
+    across, lift = _in_section(mesh.points - midline.at(along)[0], section)
     widths, from_middle, noise = _widths(across, lift, section, mesh)
     counts = np.bincount(section)
     places = np.bincount(section, along) / counts
     area = _area(places, widths, *ends(along, noise, _TAPER))
+    if area < 1e-6 * np.ptp(along) ** 2:
+        return None
     midline.settle(from_middle)
     start, stop = ends(midline.along, noise, _TAPER)
-    foot, middle = midline.point(np.array([start, (start + stop) / 2]))
+    foot, middle = midline.at(np.array([start, (start + stop) / 2]))[0]
     inclination = np.degrees(np.arctan2(middle[2] - foot[2], np.hypot(*(middle - foot)[:2])))
     # The widest of many rough sections would be too wide.
     ranks = counts.cumsum() - counts / 2
@@ -71,33 +78,47 @@ def _widths(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Each section's width, each point's distance from its section's middle, and the noise.
 
-    A section's points are split into a few equal groups from edge to edge, and its width is that
-    of the line through their means. So a fold counts in full, and a thick or two-sided blade once.
+    A width is the way from edge to edge, times the length for each unit of that way of a line
+    through the means of a few equal groups. So a fold counts in full, and a thick or two-sided
+    blade once.
     """
     order = np.lexsort((across, section))
     section, lift, counts = section[order], lift[order], np.bincount(section)
     gaps = np.diff(across[order], prepend=0) * ~mesh.apart(order)
-    across, firsts, noise = gaps.cumsum(), counts.cumsum() - counts, _roughness(gaps[1:], lift)
-    rank = np.arange(len(section)) - firsts[section] + 1
-    group = section * _GROUPS + ((rank - 0.5) * _GROUPS / counts[section]).astype(int)
+    across, noise = gaps.cumsum(), _roughness(gaps[1:], lift, section)
+    from_median = np.arange(len(section)) - (counts.cumsum() - (counts + 1) / 2)[section]
+    group = np.rint(from_median * _GROUPS / counts[section]).astype(int) + _GROUPS // 2
+    group += section * _GROUPS
     sizes = np.bincount(group).reshape(-1, _GROUPS)
-    places, lifts, ranks = (
-        np.bincount(group, values).reshape(sizes.shape) / sizes for values in (across, lift, rank)
-    )
+    places, lifts = (np.bincount(group, of).reshape(sizes.shape) / sizes for of in (across, lift))
     runs, by_chance = np.diff(places), noise**2 * (1 / sizes[:, 1:] + 1 / sizes[:, :-1])
     steps = np.sqrt(runs**2 + (np.diff(lifts) ** 2 - by_chance).clip(0))
-    # The outer steps go on to the edges, which on average lie one rank past the outermost points.
-    stretch = np.diff(np.c_[0 * counts, ranks[:, 1:-1], counts + 1]) / np.diff(ranks)
-    # Points that were thinned to an even spacing reach the edges, and leave nothing to add.
-    spans = (across[firsts + counts - 1] - across[firsts]) * (counts + 1) / (counts - 1)
-    widths = (steps * stretch).sum(axis=1) * min(1, spans.sum() / (runs * stretch).sum())
+    # The outer steps also stand for the rims beyond them.
+    stretch = (steps @ _STEP_SHARES) / (runs @ _STEP_SHARES).clip(1e-300)
+    widths = _edge_to_edge(across, counts, noise) * np.minimum(stretch, _MOST_STRETCH)
     return widths, np.abs(across - places[section, _GROUPS // 2])[order.argsort()], noise
 
 
-def _roughness(gaps: np.ndarray, lift: np.ndarray) -> float:
+def _edge_to_edge(across: np.ndarray, counts: np.ndarray, noise: float) -> np.ndarray:
+    """Each edge is extrapolated from two points near it, which lie deeper than the noise."""
+    after = counts.cumsum()
+    before = after - counts - 1
+
+    def span(depth: np.ndarray | int) -> np.ndarray:
+        return across[after - depth] - across[before + depth]
+
+    depth = (counts * (2 * noise / span(1).clip(1e-300)).clip(0.04, 0.14)).round().clip(1)
+    widths = 1.5 * span(depth.astype(int)) - 0.5 * span(3 * depth.astype(int))
+    # Points that were thinned to an even spacing reach the edges, and leave nothing to add.
+    most = (span(1) * (counts + 1) / (counts - 1)).sum()
+    return widths * (most / widths.sum() if widths.sum() > most else 1)
+
+
+def _roughness(gaps: np.ndarray, lift: np.ndarray, section: np.ndarray) -> float:
     """The standard deviation of each point about the line between its two neighbours."""
     share = np.abs(gaps[:-1]) / (np.abs(gaps[:-1]) + np.abs(gaps[1:]) + 1e-300)
-    return float(1.15 * np.median(np.abs(lift[1:-1] - lift[:-2] - share * (lift[2:] - lift[:-2]))))
+    off_line = lift[1:-1] - lift[:-2] - share * (lift[2:] - lift[:-2])
+    return float(1.15 * np.median(np.abs(off_line[section[2:] == section[:-2]])))
 
 
 def _area(places: np.ndarray, widths: np.ndarray, start: float, stop: float) -> float:
@@ -105,6 +126,7 @@ def _area(places: np.ndarray, widths: np.ndarray, start: float, stop: float) -> 
     if len(places) == 1:
         return float(widths[0] * (stop - start) * 0.8)
     outer, inner, limits = [0, -1], [1, -2], np.array([start, stop])
+    widest = widths[outer] * _BLUNTEST
     slopes = (widths[inner] - widths[outer]) / (places[inner] - places[outer])
-    first, last = (widths[outer] + slopes * (limits - places[outer])).clip(0, widths[outer])
+    first, last = (widths[outer] + slopes * (limits - places[outer])).clip(0, widest)
     return float(np.trapezoid(np.r_[first, widths, last], np.r_[start, places, stop]))

@@ -9,7 +9,7 @@ from scipy.special import poch
 
 from da3d_bench.ops.cpu.sampling import farthest_point_order
 
-_NODES, _NEIGHBOURS = 128, 8
+_NODES, _NEIGHBOURS = 96, 8
 _STATIONS = 65
 _DOUBT = 4
 """A bend within two standard errors of none is left out."""
@@ -23,7 +23,10 @@ class Mesh:
 
     def __init__(self, points: np.ndarray) -> None:
         nodes = points[np.unique(farthest_point_order(points, min(_NODES, len(points))))]
-        straight, node_of = cdist(nodes, nodes), cdist(points, nodes, "sqeuclidean").argmin(axis=1)
+        straight, local = cdist(nodes, nodes), nodes - nodes[0]
+        nearness = (points - nodes[0]) @ local.T
+        nearness -= np.square(local).sum(axis=1) / 2
+        node_of = nearness.argmax(axis=1)
         tree = minimum_spanning_tree(csr_array(straight)).toarray()
         reach = np.sort(straight, axis=1)[:, min(_NEIGHBOURS, len(nodes) - 1)]
         self.reach = float(np.median(reach))
@@ -60,9 +63,10 @@ class Midline:
         self._points, self.along, self._degree = points, along, 2
         for _ in range(3):
             self._fit()
-            offsets, tangents = self.frames(self._at)
+            places, tangents = self.at(self._at)
+            offsets = points - places
             self.along = self._at + np.einsum("ij,ij->i", offsets, tangents)
-            spread = np.sqrt(np.square(offsets).sum(axis=1).mean())
+            spread = np.linalg.norm(offsets) / np.sqrt(len(points))
             # A curve that is free to bend within a leaf's width would wander across it.
             slenderness = self._lengths[-1] / max(spread, 1e-3 * self._lengths[-1])
             self._degree = int(np.clip(min(slenderness / 6, len(points) / 10) + 1.5, 2, 7))
@@ -74,10 +78,9 @@ class Midline:
             terms = np.c_[terms, terms[:, :2] * lifts[:, None]]
         weights = _evident_fit(terms, self._points)
         self._curve = legvander(stations, self._degree) @ weights[: self._degree + 1]
-        steps = np.linalg.norm(np.diff(self._curve, axis=0), axis=1)
-        self._lengths = np.r_[0, steps.cumsum()]
-        tangents = np.gradient(self._curve, axis=0, edge_order=2)
-        self._tangents = tangents / np.linalg.norm(tangents, axis=1, keepdims=True)
+        steps = np.diff(self._curve, axis=0)
+        lengths = np.linalg.norm(steps, axis=1)
+        self._lengths, self._tangents = np.r_[0, lengths.cumsum()], steps / lengths[:, None]
         self._at = np.interp(share, stations, self._lengths)
 
     def settle(self, from_middle: np.ndarray) -> None:
@@ -85,18 +88,14 @@ class Midline:
         self._fit(from_middle / self._lengths[-1])
         self.along = self._at
 
-    def frames(self, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's offset from the curve at `along`, and the curve's direction there."""
-        return self._points - self.point(along), self._between(self._tangents, along)
-
-    def point(self, along: np.ndarray) -> np.ndarray:
-        """The curve goes on straight past its ends."""
-        beyond = along - along.clip(0, self._lengths[-1])
-        tangents = self._tangents[np.where(beyond < 0, 0, -1)]
-        return self._between(self._curve, along) + beyond[:, None] * tangents
-
-    def _between(self, rows: np.ndarray, along: np.ndarray) -> np.ndarray:
-        return np.stack([np.interp(along, self._lengths, axis) for axis in rows.T], axis=1)
+    def at(self, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The curve's places and directions. It goes on straight past its ends."""
+        step = (
+            np.interp(along, self._lengths, np.arange(_STATIONS)).astype(int).clip(0, _STATIONS - 2)
+        )
+        tangents = self._tangents.take(step, axis=0)
+        beyond = (along - self._lengths[step])[:, None]
+        return self._curve.take(step, axis=0) + beyond * tangents, tangents
 
 
 def _evident_fit(terms: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -105,6 +104,8 @@ def _evident_fit(terms: np.ndarray, points: np.ndarray) -> np.ndarray:
     fitted = basis.T @ points
     residuals = points - basis @ fitted
     variances, axes = np.linalg.eigh(residuals.T @ residuals / len(points))
+    # Nor may a midrib swerve within its blade, which many points would always show it to do.
+    variances[-1] *= max(1, len(points) / 15)
     bends = fitted[2:] @ axes
     fitted[2:] = (bends * (1 - _DOUBT * variances / (bends**2 + 1e-300)).clip(0, 1)) @ axes.T
     return np.linalg.lstsq(triangle, fitted)[0]
@@ -121,7 +122,7 @@ def ends(values: np.ndarray, noise: float, tapers: tuple[float, float]) -> tuple
 
     def start(rising: np.ndarray, taper: float) -> float:
         outer = max(1, min(int(np.searchsorted(rising, rising[0] + 2.5 * noise)), count // 16))
-        inner = max(4 * outer, min(16, count // 3))
+        inner = max(4 * outer, min(32, count // 2))
         if inner > count / 2:
             return float(rising[0])
         share = 1 / (poch(inner, 1 / taper) / poch(outer, 1 / taper) - 1)

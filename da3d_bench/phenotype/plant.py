@@ -10,7 +10,7 @@ from da3d_bench.phenotype.traits import Leaf, Traits
 
 GROUND, STEM, LEAF = range(3)
 LEAST_POINTS = 8
-_SAMPLE = 3000
+_SAMPLE = 2000
 _SHELLS = 2**14
 
 
@@ -32,10 +32,12 @@ def plant_traits(
         return Traits(note="No plant was found.")
     anchor = stalk.points if stalk else body[[body[:, 2].argmin()]]
     near_stem = KDTree(anchor)
-    blades = {number: measure_blade(mesh, near_stem) for number, mesh in meshes.items() if mesh}
+    blades = {
+        at: b for at, mesh in meshes.items() if mesh and (b := measure_blade(mesh, near_stem))
+    }
     noise = float(np.median([blade.noise for blade in blades.values()] or [0]))
     foot = ends(anchor[:, 2], noise, (1, 1))[0]
-    level = _ground_level(ground, anchor) if len(ground) >= LEAST_POINTS else None
+    level = _ground_level(ground, anchor, body)
     base = foot if level is None and stalk else level
     notes = ["No stem was found."] * (not stalk) + ["No leaf was found."] * (not numbered)
     if missed := len(numbered) - len(blades):
@@ -89,11 +91,15 @@ def _leaf(number: int, blade: Blade | None, base: float | None) -> Leaf:
     return Leaf(number, blade.area, blade.length, blade.width, blade.inclination, height)
 
 
-def _ground_level(ground: np.ndarray, stem: np.ndarray) -> float:
+def _ground_level(ground: np.ndarray, stem: np.ndarray, body: np.ndarray) -> float | None:
     """That around the stem's foot, since a pot's wall and rim are ground too."""
+    if len(ground) < LEAST_POINTS:
+        return None
     foot = np.median(stem[stem[:, 2] <= np.quantile(stem[:, 2], 0.1), :2], axis=0)
     nearest = np.linalg.norm(ground[:, :2] - foot, axis=1).argsort()
-    return float(np.median(ground[nearest[: max(LEAST_POINTS, len(ground) // 100)], 2]))
+    level = float(np.median(ground[nearest[: max(LEAST_POINTS, len(ground) // 100)], 2]))
+    # In a scan without any, a model may take a patch of the plant for ground.
+    return level if level < np.quantile(body[:, 2], 0.25) else None
 
 
 def _width(plan: np.ndarray, noise: float) -> float:

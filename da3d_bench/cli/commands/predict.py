@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from da3d_bench.cli import deploying, options
-from da3d_bench.cli.trait_options import trait_options
 
 
 @options.command("predict")
@@ -20,7 +19,7 @@ from da3d_bench.cli.trait_options import trait_options
     metavar="P",
     help="Mark a scan as doubtful if its largest probability is under this.  [default: 0.8]",
 )
-@trait_options
+@options.trait_options
 @options.plugin_option
 @options.device_option
 def command(

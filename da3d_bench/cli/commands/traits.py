@@ -3,25 +3,14 @@ from typing import Any
 import click
 
 from da3d_bench.cli import options
-from da3d_bench.cli.trait_options import trait_options
 
 
 @options.command("traits")
 @click.argument("scans", nargs=-1, required=True, metavar="SCAN_OR_DIR...")
-@click.option(
-    "--point-labels",
-    multiple=True,
-    metavar="FIELD",
-    help="The field or column number that holds the labels.  [default: organ]",
-)
-@click.option(
-    "--organs",
-    metavar="NAME=VALUES,...",
-    help="Which labels mean which organ, as in ground=0,stem=1,leaf=2+,ignore=-1.",
-)
+@options.label_options
 @click.option("--up", type=options.AXES, help="The scans' up axis.  [default: z]")
-@click.option("--plant-pattern", metavar="REGEX", help="Finds the plant id in a scan's name.")
-@trait_options
+@options.plant_pattern_option
+@options.trait_options
 @options.data_dir_option
 @options.plugin_option
 def command(scans: tuple[str, ...], as_csv: bool, as_json: bool, **given: Any) -> None:
