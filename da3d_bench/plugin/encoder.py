@@ -20,6 +20,8 @@ from da3d_bench.plugin.weights_folder import pinned, weights_folder
 
 NECK_WIDTH = 64
 FEATURE_LENGTH = 8.0
+NECK_SHARE = 0.1
+"""It slows the neck, which would otherwise fit the source at the frozen features' expense."""
 MODELS_HELD = 3
 
 _loaded: dict[tuple[Path, torch.device], "Frozen"] = {}
@@ -87,7 +89,7 @@ class Encoder(Backbone):
     def forward(self, points: Tensor) -> Tensor:
         """Takes clouds, or their embeddings."""
         features = self.frozen_features(points)
-        return features + self.neck(features)
+        return features + NECK_SHARE * self.neck(features)
 
     def frozen_features(self, points: Tensor) -> Tensor:
         """The features (B, `out_features`) before the neck, of clouds or of their embeddings."""

@@ -62,6 +62,17 @@ def test_points_land_where_they_should_and_the_nearest_shows():
     assert from_above[from_above > 0].tolist() == pytest.approx([0.3, 1, 0.65])
 
 
+def test_a_sparse_sheet_is_drawn_whole_and_a_dense_ones_slit_stays_open():
+    def black_inside(points_across, slit):
+        steps = torch.linspace(-1, 1, points_across)
+        sheet = torch.cartesian_prod(steps, steps, torch.zeros(1))
+        from_above = depth_images(sheet[None, sheet[:, 0].abs() > slit])[0, 3]
+        return int((from_above[5:149, 5:149] == 0).all(1).sum())
+
+    assert black_inside(14, slit=0) == 0
+    assert black_inside(145, slit=0.04) == 1
+
+
 def test_the_images_ignore_order_repeats_and_size():
     cloud = torch.rand(1, 200, 3, generator=torch.Generator().manual_seed(0))
     assert torch.equal(depth_images(cloud), depth_images(4 * cloud.flip(1).repeat(1, 3, 1)))

@@ -12,20 +12,19 @@ SIDE = 154
 MARGIN = 5
 FARTHEST_SHADE = 0.3
 DOT = 3
-GAP, SPARSE_GAP = 7, 13
-"""Points that are at most so many pixels apart are joined into a surface."""
-SPARSE_ABOVE = 5
-"""In a sparse scan the dots barely overlap: each covers more than so many pixels of its own."""
+GAPS = {2.5: 7, 5.0: 13}
+"""The sparser a scan, the less its dots overlap, and the more pixels each covers on its own.
+Above each such number, points that are at most so many pixels apart are joined into a surface."""
 
 
 def depth_images(clouds: Tensor) -> Tensor:
     """Orthographic views (B, views, SIDE, SIDE), each cropped to fit. Nearer is brighter."""
     points = nearest_points(clouds)
-    hit, dotted = (
-        (images > 0).float().sum((1, 2, 3)) for images in (points, _widened(points, DOT))
-    )
-    sparse = (dotted > SPARSE_ABOVE * hit)[:, None, None, None]
-    return _blurred(torch.where(sparse, _filled(points, SPARSE_GAP), _filled(points, GAP)))
+    images = _widened(points, DOT)
+    hit, covered = ((each > 0).float().sum((1, 2, 3), keepdim=True) for each in (points, images))
+    for pixels, gap in GAPS.items():
+        images = torch.where(covered > pixels * hit, _filled(points, gap), images)
+    return _blurred(images)
 
 
 def nearest_points(clouds: Tensor) -> Tensor:
