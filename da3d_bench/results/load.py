@@ -14,7 +14,7 @@ from msgspec import structs
 from da3d_bench.errors import Da3dError
 from da3d_bench.results.protocol import rejudged
 from da3d_bench.results.record import EVALUATED_SPLITS, RECORD_FILE, Record, read_record
-from da3d_bench.results.scores import class_iou, metric_value, task_metrics
+from da3d_bench.results.scores import class_iou, leaf_metrics, metric_value, task_metrics
 
 
 @dataclass(frozen=True)
@@ -122,9 +122,10 @@ def _flat(run: Run) -> dict[str, Any]:
     row = {name: getattr(record, name) for name in named}
     info = record.task_info
     row["objective"] = info.objective
+    metrics = task_metrics(info) | leaf_metrics(record)
     for split in EVALUATED_SPLITS:
         scores = record.metrics.get(split)
-        row |= {f"{split}.{metric}": metric_value(scores, metric) for metric in task_metrics(info)}
+        row |= {f"{split}.{metric}": metric_value(scores, metric) for metric in metrics}
         if info.objective == "segmentation":
             row |= {f"{split}.iou_{c}": class_iou(scores, n) for n, c in enumerate(info.classes)}
     for name, value in structs.asdict(record.config).items():
