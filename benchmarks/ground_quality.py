@@ -4,7 +4,7 @@
     python benchmarks/ground_quality.py bare
 
 `potted` sets generated plants, and real sorghum and tobacco if plant3d is present, into generated
-ground. Seed 0 with the first two shapes of pot was used in development. `bare` counts the points
+ground. Seeds 0 and 1 were used in development. `bare` counts the points
 that are taken from real and generated scans that have no ground. Neither reads any organ label.
 """
 
@@ -205,8 +205,8 @@ def bare() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("what", choices=["potted", "bare"])
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--scenes", type=int, default=350)
+    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--scenes", type=int, default=210)
     parser.add_argument("--draw", metavar="PNG", help="Draw the worst scenes.")
     given = parser.parse_args()
     bare() if given.what == "bare" else potted(given.scenes, given.seed, given.draw)

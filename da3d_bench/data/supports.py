@@ -41,10 +41,11 @@ class Sheet:
             return False
         traced, filled = outline.traced(self.points, 1.5), outline.filled(self.points)
         is_wide, share = outline.aspect > 0.55, count / len(cloud)
-        # No plant is so much of a plain disc, however rough it is and however little is on it.
-        if is_wide and share > 0.5 and traced > 0.95 and filled > 0.98:
-            return self.thickness < 0.35 * radius
         inner = heights[is_above & (outside < -0.15 * radius)]
+        # A plain disc may be rough, if it is most of the scan or the root of all the rest.
+        is_base = (inner < clear + 3).sum() > 1 and is_below.sum() <= 2 + 0.01 * count
+        if is_wide and traced > 0.95 and filled > 0.98 and (share > 0.5 or is_base):
+            return self.thickness < 0.35 * radius
         if (
             not len(inner)
             or self.thickness > max(0.2 * radius, 1)
