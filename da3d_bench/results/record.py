@@ -165,6 +165,8 @@ class Record(Struct, frozen=True, kw_only=True):
     reads_target_labels: bool = False
     uses_plant_ids: bool = False
     pretrained: Pretrained | None = None
+    starts_from: str | None = None
+    """The method whose trained model it adapts, or empty. Earlier records do not say."""
     error: str | None = None
     notes: list[str] = []
     fold: int | None = None

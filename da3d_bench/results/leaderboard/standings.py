@@ -30,6 +30,8 @@ class Standing:
     rank: int | None = None
     near_best: bool = False
     """The best row, or one that cannot be told from it."""
+    starred: bool = False
+    """It may be the best row, and most rows may not."""
     gains: dict[str, Gain] = field(default_factory=dict)
     gap_closed: float | None = None
     oracle: float | None = None
@@ -67,7 +69,7 @@ def score_groups(groups: list[RunGroup]) -> tuple[list[Standing], Plants | None]
     for baseline in BASELINES:
         add_gains(scored, baseline, plants)
     add_gaps(scored)
-    _add_ranks(scored, plants)
+    add_ranks(scored, plants)
     return _in_order(rows), plants
 
 
@@ -103,7 +105,7 @@ def add_gaps(rows: list[Standing]) -> None:
             row.gap_closed = gain.mean / gap.mean
 
 
-def _add_ranks(rows: list[Standing], plants: Plants) -> None:
+def add_ranks(rows: list[Standing], plants: Comparison) -> None:
     ranked = sorted(
         (row for row in rows if row.group.rounds and not row.group.reference), key=_worse
     )
@@ -125,6 +127,22 @@ def _add_ranks(rows: list[Standing], plants: Plants) -> None:
         gain = (best if row is base else row).gains.get(BASELINE)
         if gain and row.group.terms == best.group.terms and (row is base or best is base):
             row.near_best = gain.verdict != ("helps" if row is base else "harms")
+    # A star on most rows would say nothing.
+    for row in (possible := contenders(ranked)):
+        row.starred = 2 * len(possible) <= len(ranked)
+
+
+def contenders(ranked: list[Standing]) -> list[Standing]:
+    """The rows that may be the best: none is shown to be worse than the leader or another row."""
+    verdicts = {row: row.gains[BASELINE].verdict for row in ranked if BASELINE in row.gains}
+    beaten = {row.group.terms for row, verdict in verdicts.items() if verdict == "helps"}
+    return [
+        row
+        for row in ranked
+        if row.near_best
+        and verdicts.get(row) != "harms"
+        and not (row.group.method == BASELINE and row.group.terms in beaten)
+    ]
 
 
 def _worse(row: Standing) -> float:
