@@ -182,7 +182,13 @@ class OwnLabels:
         stated = [raw.columns[key] for key in _keys(_LEAF_FIELD) if key in raw.columns]
         if is_default and stated:
             leaves = np.nan_to_num(stated[0], posinf=0).clip(0, 2**31 - 1) * is_leaf[each]
-        return LabelledPoints(points, organs[each][vertices], leaves[vertices])
+        organs, leaves = organs[each][vertices], leaves[vertices]
+        if raw.every_row is None or raw.faces is not None:
+            return LabelledPoints(points, organs, leaves)
+        finite = np.isfinite(raw.every_row).all(axis=1)
+        rows = np.where(finite, finite.cumsum() - 1, -1)
+        organs, leaves = np.append(organs, UNLABELLED)[rows], np.append(leaves, 0)[rows]
+        return LabelledPoints(raw.every_row, organs, leaves)
 
     def _offered(self, name: str) -> tuple[str, list[str]]:
         """A sentence on one file's fields, and those of them that could be labels."""
