@@ -15,7 +15,7 @@ from da3d_bench.plugin.combined import load_method
 from da3d_bench.plugin.recipe import Recipe
 from tests.methods import tiny
 
-WHOLE_CLOUDS = {"contrastive", "gast", "pointdan", "shot", "pada", "osbp", "plant_adapt"}
+WHOLE_CLOUDS = {"contrastive", "gast", "pointdan", "shot", "pada", "osbp"}
 ROWS = 2 * tiny.POINTS
 
 

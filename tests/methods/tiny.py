@@ -44,9 +44,8 @@ def make(name, backbone=None, *, steps=4, kind=None, recipe=None, options=None, 
     objective = OBJECTIVES[objective or method.objectives[0]]
     network = objective.network(backbone, CLASSES + method.predicts_unknown)
     kind = kind or ("open" if method.predicts_unknown else "closed")
-    setting = Setting(
-        CLASSES, kind, POINTS, steps, 2, SCANS, recipe or Recipe(**objective.recipe), objective
-    )
+    recipe = recipe or Recipe(**objective.recipe)
+    setting = Setting(CLASSES, kind, POINTS, steps, 2, SCANS, recipe, objective, SCANS)
     return method(network, setting, **options or {})
 
 
@@ -70,4 +69,6 @@ def weights_after(name, **options):
 def batch(progress=0.5, per_point=False):
     rows, target = torch.arange(2), target_clouds()[:2]
     labels = organs(clouds(2)) if per_point else rows
-    return Batch(clouds(2), labels, target, target, rows, torch.tensor(progress))
+    return Batch(
+        clouds(2), labels, target, target, rows, torch.tensor(progress), source_indices=rows
+    )

@@ -24,7 +24,7 @@ METHODS = {
     "shot": "Source-free: fit the features to the frozen classifier",
     "pada": "Partial: DANN that discounts the classes that the target lacks",
     "osbp": "Open-set: learn an output for unknown classes, adversarially",
-    "plant_adapt": "Ours: transplant plants into the target, and self-train by plant",
+    "plant_adapt": "Ours: self-train from transplanted plants, or from organs' shape",
     "source_bn": "Reference: the target adapts batch norm, and nothing else",
     "target_supervised": "Reference: train on the target's labels",
 }

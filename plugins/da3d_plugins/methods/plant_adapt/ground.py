@@ -1,53 +1,73 @@
-"""Telling a plant from what it stands in, by geometry alone. Clouds are (B, N, 3), with z up."""
+"""Scans parted into plant and ground. Clouds are (B, N, 3), with z up."""
 
-import math
+from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-SECTORS = 12
-FEWEST_SECTORS_COVERED = 10
-LEAST_EXCESS = 0.15
-LEAST_REACH = 0.1
-FEWEST_PLANT_POINTS = 3
+from da3d_bench.data.clouds import evenly
+from da3d_bench.data.ground import find_ground
 
-
-def find_ground(clouds: Tensor) -> tuple[Tensor, Tensor]:
-    """Which points are soil, a tray or a pot (B, N), and the height where the plant starts (B, 1).
-
-    Ground is a crowded bottom layer that, unlike low leaves, reaches out in every direction.
-    """
-    z, count = clouds[..., 2], clouds.shape[1]
-    heights = z.sort(1).values
-    bottom = heights[:, :1]
-    if_even = (heights - bottom) / (heights[:, -1:] - bottom).clamp(min=1e-6)
-    share_below = torch.arange(1, count + 1, device=z.device) / count
-    excess, last = (share_below - if_even).max(1, keepdim=True)
-    top = bottom + 1.1 * (heights.gather(1, last) - bottom)
-    layer = z <= top
-    size = layer.sum(1, keepdim=True)
-
-    flat = clouds[..., :2]
-    x, y = (flat - (flat * layer[..., None]).sum(1, keepdim=True) / size[..., None]).unbind(2)
-    distance = x.hypot(y)
-    reach = (distance * layer).sum(1, keepdim=True) / size
-    sector = ((y.atan2(x) / math.pi + 1) * (SECTORS / 2)).floor().clamp(max=SECTORS - 1)
-    rim = sector.where(layer & (distance > reach), -1)
-    covered = (rim[..., None] == torch.arange(SECTORS, device=z.device)).any(1).sum(1, keepdim=True)
-
-    is_ground = (covered >= FEWEST_SECTORS_COVERED) & (excess > LEAST_EXCESS)
-    is_ground &= (reach > LEAST_REACH) & (count - size >= FEWEST_PLANT_POINTS)
-    return layer & is_ground, top.where(is_ground, bottom)
+SCANS_TRIED_FIRST = 16
 
 
-def without(clouds: Tensor, dropped: Tensor, points: int | None = None) -> Tensor:
-    """The other points, in their order, repeated to fill the same number of places or `points`."""
-    kept_first = dropped.byte().argsort(dim=1, stable=True)
-    places = torch.arange(points or clouds.shape[1], device=clouds.device)
-    chosen = kept_first.gather(1, places % (~dropped).sum(1, keepdim=True))
-    return clouds.take_along_dim(chosen[..., None], 1)
+class Parted(NamedTuple):
+    clouds: Tensor
+    ground: Tensor
+    """Which of the clouds' points are soil, a tray or a pot, (B, N)."""
+    plants: Tensor
+    """As many points of the plant alone."""
+
+
+class Nursery(nn.Module):
+    """A dense draw of each of a domain's scans, since ground can take most of a usual one."""
+
+    clouds: Tensor
+    ground: Tensor
+
+    def __init__(self, scans: int, points: int) -> None:
+        super().__init__()
+        self.register_buffer("clouds", torch.zeros(scans, points, 3))
+        self.register_buffer("ground", torch.zeros(scans, points, dtype=torch.bool))
+
+    def fill(self, clouds: Tensor, seek_ground: bool) -> None:
+        self.clouds.copy_(clouds)
+        if seek_ground:
+            self.ground.copy_(ground_of(clouds))
+
+    def forward(self, scans: Tensor, points: int) -> Parted:
+        """A random draw of these scans. Their points are shuffled, so any run of them is one."""
+        size, device = self.clouds.shape[1], scans.device
+        starts = torch.randint(size, (len(scans), 1), device=device)
+        places = starts + torch.arange(points, device=device)
+        ground = self.ground[scans]
+        plant_first = ground.byte().argsort(dim=1, stable=True)
+        of_plant = plant_first.gather(1, places % (~ground).sum(1, keepdim=True))
+        rows = scans[:, None], places % size
+        return Parted(self.clouds[rows], self.ground[rows], self.clouds[scans[:, None], of_plant])
+
+
+def ground_of(clouds: Tensor) -> Tensor:
+    """Finding ground is slow, so where a sample of the scans has none, the rest are not tried."""
+    scans = clouds.cpu().numpy()
+    ground = np.zeros(scans.shape[:2], bool)
+    first = evenly(len(scans), SCANS_TRIED_FIRST)
+    for turn in (first, np.setdiff1d(np.arange(len(scans)), first)):
+        for scan in turn:
+            distinct, places = np.unique(scans[scan], axis=0, return_inverse=True)
+            ground[scan] = find_ground(distinct.astype(float))[places.ravel()]
+        if not ground.any():
+            break
+    return torch.from_numpy(ground).to(clouds.device)
 
 
 def in_unit_sphere(clouds: Tensor) -> Tensor:
     centred = clouds - clouds.mean(1, keepdim=True)
     return centred / centred.norm(dim=2).amax(1)[:, None, None].clamp(min=1e-6)
+
+
+def lifted(cloud: Tensor) -> Tensor:
+    """One scan's plant. A scan without ground stays as it is, and so needs no new embedding."""
+    ground = ground_of(cloud)
+    return in_unit_sphere(cloud[~ground][None]) if ground.any() else cloud

@@ -3,30 +3,27 @@
 import torch
 from torch import Tensor
 
-from da3d_plugins.methods.plant_adapt.ground import find_ground, in_unit_sphere, without
+from da3d_plugins.methods.plant_adapt.ground import Parted, in_unit_sphere
 
 LEFT_BARE = 0.3
 STRETCH, DROOP, LEAN, RESIZE = 0.4, 0.4, 0.2, 0.3
 LARGEST_ASPECT_CHANGE = 3.0
 
 
-def transplant(clouds: Tensor, hosts: Tensor, moved_share: float, reshaped_share: float) -> Tensor:
+def transplant(own: Parted, hosts: Parted, moved_share: float, reshaped_share: float) -> Tensor:
     """Lift some plants from their ground into their host's, and give some a new habit."""
-    ground, _ = find_ground(clouds)
-    host_ground, host_level = find_ground(hosts)
-    host_plants = without(hosts, host_ground)
+    clouds, host_plants = own.clouds, hosts.plants
     moved = _chance(clouds, moved_share)
-    stays_in_ground = ground.any(1, keepdim=True) & ~moved
-    plants = _at_origin(without(clouds, ground & moved))
+    stays_in_ground = own.ground.any(1, keepdim=True) & ~moved
+    plants = _at_origin(own.plants.where(moved[..., None], clouds))
     reshaped = _chance(clouds, reshaped_share) & ~stays_in_ground
     plants = _at_origin(_reshape(plants, host_plants)).where(reshaped[..., None], plants)
 
     size = torch.maximum(*_height_and_width(host_plants)) * _within(clouds, RESIZE).exp()
     size = size / torch.maximum(*_height_and_width(plants))
-    foot = torch.cat([host_plants[..., :2].mean(1), host_level], 1)
-    planted = plants * size[..., None] + foot[:, None]
-    borrowed = host_ground & moved & ~_chance(clouds, LEFT_BARE)
-    return in_unit_sphere(hosts.where(borrowed[..., None], planted))
+    planted = plants * size[..., None] + _foot(host_plants)
+    borrowed = hosts.ground & moved & ~_chance(clouds, LEFT_BARE)
+    return in_unit_sphere(hosts.clouds.where(borrowed[..., None], planted))
 
 
 def _reshape(plants: Tensor, hosts: Tensor) -> Tensor:
@@ -43,9 +40,13 @@ def _reshape(plants: Tensor, hosts: Tensor) -> Tensor:
 
 
 def _at_origin(plants: Tensor) -> Tensor:
+    return plants - _foot(plants)
+
+
+def _foot(plants: Tensor) -> Tensor:
     lowest = plants[..., 2].topk(max(3, plants.shape[1] // 32), largest=False).indices
     foot = plants.take_along_dim(lowest[..., None], 1)
-    return plants - torch.cat([foot[..., :2].mean(1, keepdim=True), foot[:, :1, 2:]], 2)
+    return torch.cat([foot[..., :2].mean(1, keepdim=True), foot[:, :1, 2:]], 2)
 
 
 def _height_and_width(plants: Tensor) -> tuple[Tensor, Tensor]:
