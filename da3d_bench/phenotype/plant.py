@@ -10,15 +10,16 @@ from da3d_bench.phenotype.traits import Leaf, Traits
 
 GROUND, STEM, LEAF = range(3)
 LEAST_POINTS = 8
-_SAMPLE = 2000
+_SAMPLE, _GROUND_POINTS = 2000, 30
 _SHELLS = 2**14
 
 
 def plant_traits(
     points: np.ndarray, organs: np.ndarray, leaves: np.ndarray, scale: float = 1.0
 ) -> Traits:
-    """`points` have z up. `organs` are 0 ground, 1 stem, 2 leaf, more for others and −1 for none.
+    """The traits of one plant, whose `points` (N, 3) have z up.
 
+    `organs` are 0 ground, 1 stem, 2 leaf, more for others, and −1 for a point to leave out.
     `leaves` number the leaves from 1, and are 0 elsewhere. Lengths are multiplied by `scale`.
     """
     ground, stem, rest, numbered = _samples(points, organs, leaves, scale)
@@ -93,11 +94,14 @@ def _leaf(number: int, blade: Blade | None, base: float | None) -> Leaf:
 
 def _ground_level(ground: np.ndarray, stem: np.ndarray, body: np.ndarray) -> float | None:
     """That around the stem's foot, since a pot's wall and rim are ground too."""
-    if len(ground) < LEAST_POINTS:
+    lowest = stem[stem[:, 2] <= np.quantile(stem[:, 2], 0.1), :2]
+    foot = np.median(lowest, axis=0)
+    away = np.linalg.norm(ground[:, :2] - foot, axis=1)
+    # The stem's own stub is often labelled as ground.
+    around = np.flatnonzero(away > 2 * np.median(np.linalg.norm(lowest - foot, axis=1)))
+    if len(around) < LEAST_POINTS:
         return None
-    foot = np.median(stem[stem[:, 2] <= np.quantile(stem[:, 2], 0.1), :2], axis=0)
-    nearest = np.linalg.norm(ground[:, :2] - foot, axis=1).argsort()
-    level = float(np.median(ground[nearest[: max(LEAST_POINTS, len(ground) // 100)], 2]))
+    level = float(np.median(ground[around[away[around].argsort()[:_GROUND_POINTS]], 2]))
     # In a scan without any, a model may take a patch of the plant for ground.
     return level if level < np.quantile(body[:, 2], 0.25) else None
 

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -81,6 +82,16 @@ def test_a_segmenter_measures_the_plant_in_every_form(organs, cli, tmp_path):
     (result,) = load_model(organs.run).predict(scan)
     assert result.height == pytest.approx(answer["height"] / 100)
     assert set(result.leaf_numbers[result.labels != 2]) == {0}
+
+
+def test_the_page_on_measuring_runs_from_python(organs, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "measure-plants.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("my_scans").mkdir()
+    np.save("my_scans/a.npy", np.vstack([[np.nan, 0, 0], plant(300), [90, 90, 90]]))
+    exec(page.split("```py\n")[1].split("```")[0], names := {"RUN": organs.run})
+    assert names["scans"][0].leaves == names["scan"].leaves != ()
+    assert b"element vertex 902\n" in Path("labelled/a.ply").read_bytes()
 
 
 def test_every_point_takes_the_organ_of_its_nearest_prepared_point(organs, tmp_path):
