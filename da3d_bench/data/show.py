@@ -54,7 +54,7 @@ def draw_sheets(
     for role, clouds in subject.domains.items():
         applied = clouds.preparation
         steps = ["organs"] * (clouds.point_labels is not None) + [f"up {applied.up}"]
-        steps += ["soil removed"] * applied.remove_soil
+        steps += ["soil removed"] * bool(applied.remove_soil or applied.find_ground)
         steps += ["outliers removed"] * applied.remove_outliers
         steps += ["strays kept"] * (not applied.drop_strays)
         steps += [f"views of {views[0]}"] if views else []

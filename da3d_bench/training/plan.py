@@ -128,6 +128,9 @@ def plan_run(request: Request, data: TaskData) -> Plan:
     budget_name, budget = _budget(request, data)
     published = data.protocol if budget_name == PUBLISHED else None
     stated = dict(objective.recipe) | (protocol_options(published) if published else {})
+    if issubclass(backbone, Encoder):
+        # Smoothing asks for exact logits, which a linear classifier meets by fitting noise.
+        stated.setdefault("label_smoothing", 0.0)
     defaults = {
         name if "." in name else f"training.{name}": value
         for name, value in stated.items()

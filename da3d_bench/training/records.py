@@ -55,6 +55,7 @@ def base_record(plan: Plan, data: TaskData, splits: Splits) -> Record:
             target_shares=data.target_shares,
         ),
         reads_target_labels=method.reads_target_labels or bool(plan.labels_seen),
+        starts_from=plan.parent.method if plan.parent else "",
         uses_plant_ids=any(load_method(each.method).uses_plant_ids for each in plan.ancestry),
         notes=[
             *data.notes,

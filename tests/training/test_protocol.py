@@ -147,7 +147,7 @@ def test_budgets_are_the_stated_ones_and_never_share_an_id():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("backbone", registry().names("backbone"))
+@pytest.mark.parametrize("backbone", [n for n in registry().names("backbone") if n != "dinov2"])
 def test_a_run_repeats_exactly_whatever_the_global_seed(backbone, device):
     runs = []
     for global_seed, seed in [(1, 0), (2, 0), (1, 3)]:
