@@ -68,9 +68,8 @@ def _in_section(offsets: np.ndarray, section: np.ndarray) -> tuple[np.ndarray, n
     own = np.stack([np.bincount(section, product) for product in products.T], axis=1)
     padded = np.pad(own, ((1, 1), (0, 0)))
     axes = np.linalg.eigh((padded[:-2] + 2 * own + padded[2:]).reshape(-1, 3, 3))[1][section]
-    return np.einsum("ij,ij->i", offsets, axes[:, :, 2]), np.einsum(
-        "ij,ij->i", offsets, axes[:, :, 1]
-    )
+    _, lift, across = np.einsum("ij,ijk->ki", offsets, axes)
+    return across, lift
 
 
 def _widths(
@@ -78,9 +77,8 @@ def _widths(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Each section's width, each point's distance from its section's middle, and the noise.
 
-    A width is the way from edge to edge, times the length for each unit of that way of a line
-    through the means of a few equal groups. So a fold counts in full, and a thick or two-sided
-    blade once.
+    The straight distance between the edges is stretched as much as a line through the means of a
+    few equal groups is. So a fold counts in full, and a thick or two-sided blade once.
     """
     order = np.lexsort((across, section))
     section, lift, counts = section[order], lift[order], np.bincount(section)
@@ -118,13 +116,14 @@ def _roughness(gaps: np.ndarray, lift: np.ndarray, section: np.ndarray) -> float
     """The standard deviation of each point about the line between its two neighbours."""
     share = np.abs(gaps[:-1]) / (np.abs(gaps[:-1]) + np.abs(gaps[1:]) + 1e-300)
     off_line = lift[1:-1] - lift[:-2] - share * (lift[2:] - lift[:-2])
+    # For normal noise, this factor makes the median that deviation.
     return float(1.15 * np.median(np.abs(off_line[section[2:] == section[:-2]])))
 
 
 def _area(places: np.ndarray, widths: np.ndarray, start: float, stop: float) -> float:
     """The widths go on narrowing to the ends as they do in the outer sections."""
     if len(places) == 1:
-        return float(widths[0] * (stop - start) * 0.8)
+        return float(np.pi / 4 * widths[0] * (stop - start))
     outer, inner, limits = [0, -1], [1, -2], np.array([start, stop])
     widest = widths[outer] * _BLUNTEST
     slopes = (widths[inner] - widths[outer]) / (places[inner] - places[outer])

@@ -33,9 +33,8 @@ def plant_traits(
         return Traits(note="No plant was found.")
     anchor = stalk.points if stalk else body[[body[:, 2].argmin()]]
     near_stem = KDTree(anchor)
-    blades = {
-        at: b for at, mesh in meshes.items() if mesh and (b := measure_blade(mesh, near_stem))
-    }
+    tried = {at: measure_blade(mesh, near_stem) for at, mesh in meshes.items() if mesh}
+    blades = {number: blade for number, blade in tried.items() if blade}
     noise = float(np.median([blade.noise for blade in blades.values()] or [0]))
     foot = ends(anchor[:, 2], noise, (1, 1))[0]
     level = _ground_level(ground, anchor, body)
@@ -46,9 +45,7 @@ def plant_traits(
     return Traits(
         height=None if base is None else ends(body[:, 2], noise, (1, 1.6))[1] - base,
         width=_width(body[:, :2], noise),
-        stem_length=_stem_length(stalk, noise) + foot - base
-        if stalk and base is not None
-        else None,
+        stem_length=_stem_length(stalk, noise) + foot - (base or 0) if stalk else None,
         leaf_count=len(numbered) or None,
         leaf_area=sum(blade.area for blade in blades.values()) or None,
         leaves=tuple(_leaf(at, blades.get(at), base if stalk else None) for at in numbered),
