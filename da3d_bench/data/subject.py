@@ -35,7 +35,8 @@ def load_subject(
 ) -> Subject:
     """Prepare a task, a dataset, a folder or a zip, or else the pair that `data` names."""
     tasks, datasets = registry().names("task"), registry().names("dataset")
-    options = DataOptions(task=str(what) if what in tasks else None, **data)
+    task_name = what if isinstance(what, str) and what.partition("@")[0] in tasks else None
+    options = DataOptions(task=task_name, **data)
     if bool(what) == bool(options.source or options.target):
         raise Da3dError("Give one task, dataset, folder or zip, or both --source and --target.")
     folder, warnings = files.data_dir(options.data_dir), list[str]()
