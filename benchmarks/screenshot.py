@@ -13,10 +13,10 @@ from playwright.sync_api import sync_playwright
 @click.command()
 @click.argument("page", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("image", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--task", default="", help="The tab to open, as in the page's address after #.")
-@click.option("--width", default=1240, show_default=True, help="390 is a phone's.")
+@click.option("--task", default="", help="The view to open, as in the page's address after #.")
+@click.option("--width", default=1280, show_default=True, help="390 is a phone's.")
 @click.option("--height", default=900, show_default=True, help="0 takes the whole page.")
-@click.option("--scale", default=1.5, show_default=True, help="Image pixels for each page pixel.")
+@click.option("--scale", default=1.0, show_default=True, help="Image pixels for each page pixel.")
 @click.option("--dark", is_flag=True)
 def main(
     page: Path, image: Path, task: str, width: int, height: int, scale: float, dark: bool

@@ -7,15 +7,12 @@ from da3d_bench.cli.console import note, out
 from da3d_bench.cli.tables import print_table
 from da3d_bench.escaping import printable
 from da3d_bench.results.leaderboard import wording
+from da3d_bench.results.leaderboard.answers import answers, decided, findings, topics
 from da3d_bench.results.leaderboard.board import Board, Ranking, build_board
 from da3d_bench.results.leaderboard.columns import pick, side_metrics, tabulate
 from da3d_bench.results.leaderboard.groups import BASELINE, BATCH_NORM_BASELINE, grouped
-from da3d_bench.results.leaderboard.side_tables import (
-    choice_tables,
-    published,
-    regret_tables,
-    side_tables,
-)
+from da3d_bench.results.leaderboard.regrets import regret_tables
+from da3d_bench.results.leaderboard.side_tables import choice_tables, published, side_tables
 from da3d_bench.results.leaderboard.skew import skew_tables
 from da3d_bench.results.load import Run
 from da3d_bench.results.scores import SHORT_NAMES
@@ -35,6 +32,16 @@ def print_leaderboard(runs: Iterable[Run], selector: str | None = None) -> None:
 def print_board(board: Board, regrets: bool = False) -> None:
     for message in board.notes:
         note(printable(message))
+    for found in answers(board):
+        out.print()
+        _say(f"{found.topic}: {found.headline}", "bold")
+        _say(found.detail)
+        if found.basis:
+            _say(found.basis, "dim")
+    if tally := decided(board.rankings):
+        out.print()
+        _say(tally)
+    regrets = regrets or bool(board.selector)
     limit = max(FEWEST_ROWS_OF_A_TABLE, MOST_ROWS // max(1, len(board.rankings)))
     for ranking in board.rankings:
         out.print()
@@ -42,7 +49,10 @@ def print_board(board: Board, regrets: bool = False) -> None:
         _say(wording.terms(ranking, board), "dim")
         if ranking.rows:
             _print_rows(ranking, limit)
-        regret = regret_tables(ranking) if regrets or board.selector else []
+            if board.rankings[1:]:
+                out.print()
+                _say(" ".join(findings(ranking)))
+        regret = regret_tables([ranking]) if regrets else []
         for table in side_tables(ranking) + published(ranking) + regret:
             print_part(table, max(limit, 20))
         if ranking.recommendation and (best := ranking.recommendation.best):
@@ -52,8 +62,8 @@ def print_board(board: Board, regrets: bool = False) -> None:
     if any(ranking.rows for ranking in board.rankings):
         out.print()
         _say(
-            f"gain: points over {BASELINE}, ± its 95% interval.  *: the best, or not told from "
-            "it.  oracle: the checkpoint picked with test labels; it never ranks.",
+            f"The gain is in points over {BASELINE}, ± half its 95% interval. {wording.STAR} The "
+            "oracle is the checkpoint picked with test labels, and never ranks.",
             "dim",
         )
     if any(ranking.rows and ranking.segments for ranking in board.rankings):
@@ -64,7 +74,9 @@ def print_board(board: Board, regrets: bool = False) -> None:
         )
     if any("leaf_coverage" in side_metrics(ranking) for ranking in board.rankings):
         _say("cover: each true leaf's best IoU.  count: by how many leaves a scan is off.", "dim")
-    for table in skew_tables(board) + choice_tables(board):
+    several = [own for own in topics(board.rankings) if own[1:] and regrets]
+    summaries = [table for own in several for table in regret_tables(own)]
+    for table in skew_tables(board) + choice_tables(board) + summaries:
         print_part(table)
 
 
@@ -105,9 +117,6 @@ def _print_rows(ranking: Ranking, limit: int) -> None:
 
     print_table(table, style)
     _say_omitted(len(ranking.rows) - limit)
-    out.print()
-    for finding in wording.findings(ranking):
-        _say(finding)
     failures = [(row, record) for row in ranking.rows for record in row.group.failed[:1]]
     for row, record in failures[:limit]:
         _say(f"{wording.label(row.group)} on {record.backbone} failed: {record.error}", "red")

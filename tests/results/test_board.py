@@ -187,25 +187,29 @@ def test_a_published_protocol_ranks_by_its_metric_without_folds():
     assert (row.rank, row.score, row.interval) == (1, 0.75, None)
 
 
+def test_stars_stand_only_while_they_single_rows_out():
+    def stars(**methods):
+        rows = rows_of([r for name, right in methods.items() for r in seeds_of(name, right)])
+        return [name for name, row in rows.items() if wording.rank(row).endswith("*")]
+
+    assert stars(a=0.9, b=0.9, c=0.5, d=0.5) == ["a", "b"]
+    assert stars(a=0.9, b=0.9, c=0.5) == []
+    # The leader is too unsteady to be told from any row, but three of them lose to another.
+    wild = [1, 1, 0, 0, 1, 1] * 3
+    assert stars(wild=wild, good=0.6, source_only=0.5, bad=0.4, worse=0.3) == ["wild", "good"]
+
+
 @pytest.mark.parametrize(
-    ("scores", "lead"),
-    [
-        ([0.9], "a scores 90.0%."),
-        ([0.9, 0.5], "a leads with 90.0%, clear of every other row."),
-        ([0.9, [0.8] + [0.9] * 17], "a leads with 90.0%, but b cannot be told from it."),
-        ([0.9, 0.9], "2 rows tie for the lead with 90.0%."),
-        ([0.9, 0.9, 0.5], "2 rows tie for the lead with 90.0%, clear of every other row."),
-    ],
+    ("shares", "given", "collapsed"),
+    [("95:5", 0, False), ("95:5", 1, True), ("100:0", 1, True), ("80:20", 0, True)],
 )
-def test_the_lead_is_given_to_one_row_only_if_it_has_it_alone(scores, lead):
-    records = [r for name, right in zip("abc", scores, strict=False) for r in seeds_of(name, right)]
-    (ranking,) = build_board(as_runs(records)).rankings
-    assert wording.findings(ranking) == [lead]
-
-
-def test_a_harmful_method_is_named():
-    (ranking,) = build_board(as_runs(seeds_of("source_only", 0.8) + seeds_of("bad", 0.3))).rankings
-    assert wording.findings(ranking)[-1] == "Shown to do harm: bad."
+def test_missing_only_the_rare_scans_of_a_thinned_target_is_no_collapse(shares, given, collapsed):
+    large, rare = map(int, shares.split(":"))
+    labels = [0] * large + [1] * rare
+    info = structs.replace(INFO, metric="accuracy", target_shares=shares)
+    metrics = {"target_test": score(labels, [given] * 100, labels, 2)}
+    row = rows_of([make_record("dann", task_info=info, metrics=metrics)])["dann"]
+    assert bool(row.collapsed) == collapsed
 
 
 def test_a_pretrained_row_is_marked_with_its_model_and_points():

@@ -1,64 +1,81 @@
-const HUES = ["#2f9e6e", "#4585d6", "#dd8a22", "#a468cf", "#d65c7a", "#7d8a82"];
-
-// Gives a value's place from 0 to 100 on an axis that ends at round numbers.
-function axis(values, limit = [-Infinity, Infinity]) {
-  const least = Math.max(Math.min(...values), limit[0]);
-  const most = Math.min(Math.max(...values), limit[1]);
-  const step = [1, 2, 5, 10, 20, 25, 50].find((size) => most - least <= 4 * size) ?? 50;
-  const high = Math.ceil(most / step) * step;
-  const low = Math.min(Math.floor(least / step) * step, high - step);
-  const place = (value) => (100 * (Math.min(Math.max(value, low), high) - low)) / (high - low);
-  place.ticks = Array.from({ length: (high - low) / step + 1 }, (_, n) => low + n * step);
+// Gives a value's place from 0 to 100 on an axis that just holds the values.
+function axis(values, limit) {
+  const low = Math.max(Math.min(...values), limit[0]);
+  const high = Math.max(Math.min(Math.max(...values), limit[1]), low + 1);
+  const step = [1, 2, 5, 10, 20, 25, 50].find((size) => high - low <= 5 * size) ?? 50;
+  const place = (value) => (100 * (value - low)) / (high - low);
+  const first = Math.ceil(low / step);
+  place.ticks = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
   return place;
 }
 
+// An interval that runs off the axis ends in a point.
 function whisker(place, value, range, backdrop) {
   const [from, to] = (range ?? []).map(place);
+  const [left, right] = [Math.max(from, 0), Math.min(to, 100)];
   return el("span.track", { "aria-hidden": true }, backdrop,
-    range && el("i.bar", { style: `left:${from}%;width:${to - from}%` }),
+    range && el("i.bar", { style: `left:${left}%;width:${right - left}%` }),
+    from < 0 && el("i.tick", { style: "left:0" }, "◀"), to > 100 && el("i.tick", { style: "left:100%" }, "▶"),
     el("i.dot", { style: `left:${place(value)}%` }));
 }
 
-function switchable(title, name, choices, draw) {
-  const body = el("div", {}, draw(choices[0][0]));
-  const redraw = (event) => body.replaceChildren(el("div", {}, draw(event.target.value)));
-  const control = choices.length > 1 && menu(name, choices, redraw);
-  return el("section.card", {}, el("div.spread", {}, el("h3", {}, title), control), body);
+// One line of a chart: a name, a mark on the track, and the figures. A task's own rows open.
+function chartLine(row, tone, track, figures) {
+  const attributes = { title: described("method", row.method) || null, ...(row.runs && { onclick: () => openRow(row) }) };
+  return el(`${row.runs ? "button" : "div"}.tree.${tone}`, attributes, figures[0], track, el("span", {}, figures.slice(1)));
 }
 
-function forest(ranking, rows) {
-  const baselines = distinct(rows.flatMap((row) => Object.keys(row.gains))).sort().reverse();
-  if (!baselines.length) return card("What helps", muted("A gain needs source_only and another method on one backbone."));
-  return switchable("What helps", "Baseline", baselines.map((b) => [b, `over ${b}`]), (baseline) => {
-    const compared = rows.filter((row) => row.gains[baseline]);
-    const ends = ({ mean, margin }) => [mean - margin, mean + margin];
-    const extent = (row) => (row.seeds < 3 ? row.gains[baseline].mean : ends(row.gains[baseline]));
-    const place = axis([0, ...compared.flatMap(extent)], [-100, 100]);
-    const tree = (row) => {
-      const gain = row.gains[baseline];
-      const zero = el("i.zero", { style: `left:${place(0)}%` });
-      const tone = row.reference ? "" : verdictTone(gain.verdict);
-      return el(`button.tree.${tone}`, { onclick: () => showDetails(ranking, row) },
-        el(row.reference ? "span.muted" : "span", {}, label(row)),
-        whisker(place, gain.mean, gain.margin === null ? null : ends(gain), zero),
-        el("span", {}, gain.text));
-    };
-    const groves = distinct(compared.map((row) => row.backbone)).map((backbone) => [
-      el("p.grove", {}, backbone),
-      compared.filter((row) => row.backbone === backbone).map(tree),
-    ]);
-    const ticks = place.ticks.map((tick) =>
-      el("i.tick", { style: `left:${place(tick)}%` }, tick > 0 ? `+${tick}` : tick));
-    return [
-      muted(`Points gained over ${baseline}, with 95% intervals. Colour marks a verdict.`),
-      ...groves,
-      el("div.tree", { "aria-hidden": true }, el("span"), el("span.track", {}, ticks)),
-    ];
+const chartScale = (ticks, caption) => [
+  el("div.tree", { "aria-hidden": true }, el("span"), el("span.track", {},
+    ticks.map(([left, text]) => el("i.tick", { style: `left:${left}%` }, text)))),
+  el("p.caption", {}, caption),
+];
+
+// Every method's gain, on the first backbone that has it. `rows` come best first.
+function forest(rows, baseline, subject) {
+  const compared = rows.filter((row) => row.gains[baseline]);
+  if (!compared.length) return muted(`A gain needs ${baseline} and another method on one backbone.`);
+  const methods = new Set();
+  const on = (backbone) => compared.filter((row) => row.backbone === backbone);
+  const [first, ...rest] = distinct([subject, ...compared].filter((row) => row && on(row.backbone).length).map((row) => row.backbone));
+  const backbones = [first, ...rest.sort((a, b) => on(b).length - on(a).length)].filter((backbone) => {
+    const before = methods.size;
+    on(backbone).forEach((row) => methods.add(label(row)));
+    return methods.size > before;
   });
+  const ends = ({ mean, margin }) => [mean - margin, mean + margin];
+  // A few very wide intervals must not squeeze the others.
+  const drawn = backbones.flatMap(on).map((row) => row.gains[baseline]);
+  const widest = 3 * drawn.map((gain) => gain.margin ?? 0).sort((a, b) => a - b)[drawn.length >> 1];
+  const place = axis([-1, 1, ...drawn.flatMap(({ mean, margin }) => ends({ mean, margin: Math.min(margin, widest) }))], [-100, 100]);
+  const tone = (row) => (row.reference ? "hollow" : verdictTone(row.gains[baseline].verdict));
+  const tree = (row) => {
+    const gain = row.gains[baseline];
+    const track = whisker(place, gain.mean, gain.margin === null ? null : ends(gain), el("i.zero", { style: `left:${place(0)}%` }));
+    const name = el(row === subject ? "b" : "span", {}, label(row));
+    return chartLine(row, tone(row), track, [name, gain.text]);
+  };
+  const groves = backbones.map((backbone) => {
+    const base = rows.find((row) => row.backbone === backbone && label(row) === baseline);
+    const own = on(backbone).sort((a, b) => a.reference - b.reference || b.gains[baseline].mean - a.gains[baseline].mean);
+    return [el("p.grove", {}, `On ${backbone}`, base && `, from ${fixed(base.score)}% with ${baseline}`), own.map(tree)];
+  });
+  const keys = { helps: "helps", harms: "harms", idle: "no effect", "": "not decided", hollow: "reference" };
+  const references = distinct(compared.filter((row) => row.reference).map((row) => row.method));
+  const doubted = backbones.flatMap(on).some((row) => !tone(row) && Math.abs(row.gains[baseline].mean) > (row.gains[baseline].margin ?? 100));
+  return [
+    el("p.keys", {}, Object.entries(keys).map(([key, text]) => compared.some((row) => tone(row) === key) && el(`span.${key}`, {}, el("i.dot"), text))),
+    groves,
+    chartScale(place.ticks.map((tick) => [place(tick), tick > 0 ? `+${tick}` : String(tick)]),
+      `Points gained over ${baseline}, with 95% intervals`),
+    muted([doubted && "A grey bar may miss zero, since a verdict also allows for the number of methods tried. ",
+      references.includes("target_supervised") && "target_supervised trains on the target's labels, to show what is possible."]),
+  ];
 }
 
 function heatMap(ranking, rows) {
   const backbones = distinct(rows.map((row) => row.backbone));
+  if (backbones.length < 2) return null;
   const scores = rows.filter((row) => row.score !== null).map((row) => row.score);
   const low = Math.min(...scores);
   const span = Math.max(Math.max(...scores) - low, 10);
@@ -68,58 +85,47 @@ function heatMap(ranking, rows) {
     const style = `--heat:${row.score === null ? 0 : (100 * (row.score - low)) / span}%`;
     const text = row.score === null ? "failed" : fixed(row.score) + (unranked(row) ? "†" : "");
     const name = `${fullName(row)}: ${text}`;
-    return el("button", { style, "aria-label": name, onclick: () => showDetails(ranking, row) }, text);
+    return el("button", { style, "aria-label": name, onclick: () => openRow(row) }, text);
   };
   const lines = distinct([...rows].sort((a, b) => a.reference - b.reference).map(label)).map((name) => {
     const own = rows.filter((row) => label(row) === name);
     return el("tr", {},
-      el("th.text", { scope: "row" }, el(own[0].reference ? "span.muted" : "span", {}, name)),
+      el("th.text.pinned", { scope: "row" }, el(own[0].reference ? "span.muted" : "span", {}, name)),
       backbones.map((backbone) => el("td", {}, tile(own.find((row) => row.backbone === backbone)))));
   });
-  const head = el("tr", {}, el("td"), backbones.map((name) => el("th", { scope: "col" }, name)));
-  return card("Backbone × method",
+  const head = el("tr", {}, el("td.pinned"), backbones.map((name) => el("th", { scope: "col" }, name)));
+  return card("Each method on each backbone",
     muted([`Mean ${ranking.headings.score} (%).`, rows.some(unranked) && " † No complete round of seeds."]),
     scroller(el("table.heat", {}, head, lines)));
 }
 
-function costChart(ranking, rows) {
-  const timed = rows.filter((row) => row.seconds && row.parameters);
-  if (!timed.length) return null;
-  const backbones = distinct(ranking.rows.map((row) => row.backbone));
-  const hue = (backbone) => `--hue:${HUES[backbones.indexOf(backbone) % HUES.length]}`;
+const MOST_COSTS = 15;
+
+function costChart(ranking, rows, cost) {
+  const timed = rows.filter((row) => row[cost] && !row.reference).sort((a, b) => b.score - a.score || a[cost] - b[cost]);
+  if (!timed.length) return muted("No row here has a known cost.");
+  let least = Infinity;
+  const thrifty = new Set(timed.filter((row) => row[cost] < least && (least = row[cost])));
+  const shown = timed.filter((row, n) => n < MOST_COSTS || thrifty.has(row));
+  const logs = shown.map((row) => Math.log10(row[cost]));
+  const from = Math.floor(Math.min(...logs));
+  const powers = Math.max(1, Math.ceil(Math.max(...logs)) - from);
+  const place = (value) => (100 * (Math.log10(value) - from)) / powers;
   const compact = new Intl.NumberFormat("en", { notation: "compact" });
+  const amount = (value) => compact.format(value) + (cost === "seconds" ? " s" : "");
+  const several = distinct(timed.map((row) => row.backbone)).length > 1;
+  const line = (row) => chartLine(row, thrifty.has(row) ? "thrifty" : "", whisker(place, row[cost], null, el("i.rail")), [
+    el("span", {}, el("b", {}, fixed(row.score), "%"), " ", label(row), several && el("span.muted", {}, ` ${row.backbone}`)),
+    amount(row[cost])]);
+  const ticks = Array.from({ length: powers + 1 }, (_, n) => 10 ** (from + n));
   const machines = distinct(timed.map((row) => row.hardware));
-  const costs = [["seconds", "seconds per run"], ["parameters", "parameters"]];
-  return switchable(`${ranking.segments ? "mIoU" : "Accuracy"} against cost`, "Cost", costs, (cost) => {
-    const logs = timed.map((row) => Math.log10(row[cost]));
-    const [from, to] = [Math.min(...logs) - 0.35, Math.max(...logs) + 0.35];
-    const x = (value) => (100 * (Math.log10(value) - from)) / (to - from);
-    const y = axis(timed.flatMap((row) => [row.score - 4, row.score + 4]), [0, 100]);
-    const at = (row) => `left:${x(row[cost])}%;top:${100 - y(row.score)}%`;
-    const feet = Array.from({ length: 33 }, (_, n) => [1, 2, 5][n % 3] * 10 ** (Math.floor(n / 3) - 1))
-      .filter((value, n) => x(value) >= 0 && x(value) <= 100 && (to - from < 2.5 || n % 3 === 0));
-    const frontier = [];
-    for (const row of timed.filter((r) => !r.reference).sort((a, b) => a[cost] - b[cost] || b.score - a.score)) {
-      if (!frontier.length || row.score > frontier.at(-1).score) frontier.push(row);
-    }
-    const legible = frontier.filter((row, n) => !frontier[n + 1] || y(frontier[n + 1].score) - y(row.score) > 5);
-    const plot = el("div.scatter", {},
-      y.ticks.map((tick) => el("div.level", { style: `top:${100 - y(tick)}%` }, el("span", {}, tick))),
-      feet.map((value) => el("span.foot", { style: `left:${x(value)}%` },
-        compact.format(value), cost === "seconds" && " s")),
-      // References go underneath, or one would hide a named point at the same place.
-      [...timed].sort((a, b) => b.reference - a.reference).map((row) => el(row.reference ? "button.point.hollow" : "button.point", {
-        style: `${at(row)};${hue(row.backbone)}`,
-        title: `${fullName(row)}: ${fixed(row.score)}%, ${compact.format(row[cost])} ${cost}`,
-        onclick: () => showDetails(ranking, row),
-      })),
-      legible.map((row) => el("span.tag", { style: at(row) }, row.method)));
-    const keys = distinct(timed.map((row) => row.backbone)).map((name) =>
-      [el("span.key", {}, el("span.point", { style: hue(name) }), ` ${name}`), " "]);
-    const timing = machines.length > 1
+  return [
+    el("p.keys", {}, el("span.thrifty", {}, el("i.dot"), "nothing cheaper scores higher")),
+    el("p.grove", {}, `By ${ranking.headings.score}`, shown.length < timed.length && `: the best ${MOST_COSTS} rows, and the marked ones`),
+    shown.map(line),
+    chartScale(ticks.map((tick) => [place(tick), amount(tick)]), `${cost === "seconds" ? "Time of a run" : "Parameters"}, on a log scale`),
+    cost === "seconds" && (machines.length > 1
       ? notes([`Times are not comparable: they come from ${machines.join("; ")}.`])
-      : muted(`Median time on ${machines[0]}. A source-free method's leaves out training its source model.`);
-    return [muted("Named points are the best at their cost. Hollow ones are references."), plot, muted(keys),
-      cost === "seconds" && timing];
-  });
+      : muted(`Median on ${machines[0]}. Times include training the source model, but not a pretrained model's one pass over the scans.`)),
+  ];
 }

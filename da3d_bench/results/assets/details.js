@@ -26,11 +26,19 @@ function reproduction(row) {
   ];
 }
 
+const described = (kind, name) => Object.hasOwn(board.about[kind], name) && board.about[kind][name];
+const openRow = (row) => change({ row: fullName(row) });
+// Closing undoes the step that opened the row, unless a link led straight to it.
+const closeRow = () => (history.state?.openedRow ? history.back() : change({ row: "" }, "replaceState"));
+
 function showDetails(ranking, row) {
   const dialog = byId("details");
+  if (!row) return dialog.close();
   const percent = (value) => value !== null && `${fixed(value)}%`;
   const interval = range(row) ? `95% interval ${range(row).map(fixed).join(" to ")}` : "no interval";
   const facts = definitions([
+    ["method", described("method", row.method)],
+    ["backbone", described("backbone", row.backbone)],
     [ranking.headings.score, row.score !== null && [el("b", {}, percent(row.score)), `, ${interval}`]],
     ...[...ranking.sideMetrics, "target_train", "source_val"].map((key) => [ranking.headings[key], (key === "leaf_count_error" ? fixed : percent)(row[key])]),
     ["gap closed", row.gap_closed !== null && `${row.gap_closed.toFixed(0)}% of the way to target_supervised`],
@@ -44,7 +52,7 @@ function showDetails(ranking, row) {
   dialog.replaceChildren(el("div", {},
     el("div.spread", {},
       el("h2", { id: "details-title" }, fullName(row)),
-      el("button.button", { onclick: () => dialog.close() }, "Close")),
+      el("button.button", { onclick: closeRow }, "Close")),
     el("p.title", {}, ranking.name, [...ranking.caveats, ...row.flags].map((text) => chip(text, "warn"))),
     el("dl", {}, facts),
     tests.length > 0 && [
@@ -57,5 +65,5 @@ function showDetails(ranking, row) {
       row.confusion.length > 0 && el("div", {}, el("h3", {}, `Confusion matrix: ${ranking.segments ? "points" : "scans"} of all seeds`),
         confusionMatrix(ranking, row.confusion))),
     reproduction(row)));
-  dialog.showModal();
+  if (!dialog.open) dialog.showModal();
 }

@@ -14,16 +14,18 @@ function el(selector, attributes = {}, ...children) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== null) node.setAttribute(name, value);
   }
-  node.append(...children.flat(3).filter((child) => child || child === 0));
+  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return node;
 }
 
 const muted = (text) => el("p.muted", {}, text);
 const notes = (texts) => texts.map((text) => el("p.note", {}, text));
 const chip = (text, tone = "") => el(`span.chip.${tone}`, {}, text);
-const verdictTone = (verdict) => (["helps", "harms", "failed"].includes(verdict) ? verdict : "");
+const TONES = { helps: "helps", harms: "harms", failed: "failed", "no effect": "idle" };
+const verdictTone = (verdict) => TONES[verdict] ?? "";
 const verdictChip = (verdict) => chip(verdict, verdictTone(verdict));
 const card = (title, ...children) => el("section.card", {}, el("h3", {}, title), children);
+const heading = (title, control) => el("div.spread", {}, el("h3", {}, title), control);
 const scroller = (child) => el("div.scroll", {}, child);
 
 function definitions(pairs) {
@@ -31,27 +33,22 @@ function definitions(pairs) {
   return given.flatMap(([term, value]) => [el("dt", {}, term), el("dd", {}, value)]);
 }
 
-function menu(name, choices, onchange) {
-  const options = choices.map(([value, text]) => el("option", { value }, text));
-  return el("select", { "aria-label": name, onchange }, options);
-}
-
-function plainTable({ header, rows, text_columns = 1, sections = {} }) {
-  const line = (tag, cells) =>
-    el("tr", {}, cells.map((cell, n) => el(n < text_columns ? `${tag}.text` : tag, {}, cell)));
-  const heading = (text) => text && el("tr.section", {}, el("th", { colspan: header.length }, text));
-  const body = rows.map((cells, n) => [heading(sections[n]), line("td", cells)]);
+// The names share one column, which stays in view beside the average while the rest scrolls.
+function plainTable({ header, rows, text_columns: names = 1, sections = {} }) {
+  const figures = [...header.keys()].slice(names);
+  figures.sort((a, b) => (header[b] === "average") - (header[a] === "average"));
+  const method = header.indexOf("method") < names ? header.indexOf("method") : -1;
+  const main = method < 0 ? names - 1 : method;
+  const rank = (cells) => header[0] === "#" && main > 0 && el("span.place", {}, cells[0]);
+  const others = (cells) => cells.slice(0, names).filter((cell, n) => cell && n !== main && header[n] !== "#");
+  const line = (tag, cells) => el("tr", {},
+    el(`${tag}.text.pinned`, {}, el("div", {}, rank(cells),
+      el("span", {}, cells[main], " ", el("span.muted", {}, others(cells).join(", "))))),
+    figures.map((n) => el(header[n] === "average" ? `${tag}.score` : tag, {}, cells[n])));
+  const section = (text) => text && el("tr.section", {}, el("th", { colspan: figures.length + 1 }, el("span", {}, text)));
+  const body = rows.map((cells, n) => [section(sections[n]), line("td", cells)]);
   return scroller(el("table", {}, el("thead", {}, line("th", header)), el("tbody", {}, body)));
 }
 
-function tableCard(table) {
-  const node = card(table.title, plainTable(table), table.notes.map(muted));
-  node.classList.add("figures");
-  return node;
-}
-
-function publishedCard(table) {
-  const node = tableCard(table);
-  node.classList.add("reported");
-  return node;
-}
+const tableCard = (table, style = "", ...more) =>
+  el(`section.card.figures.${style}`, {}, el("h3", {}, table.title), plainTable(table), table.notes.map(muted), more);

@@ -1,5 +1,3 @@
-const board = JSON.parse(byId("data").textContent);
-
 function provenance(ranking) {
   const domains = Object.entries(ranking.domains).map(([side, data]) => [side, [
     el("b", {}, data.dataset),
@@ -12,66 +10,102 @@ function provenance(ranking) {
   return card("Where the data comes from", el("dl", {}, definitions([...domains, classes])));
 }
 
-function taskPanel(ranking) {
-  const hero = el("div.hero", {},
-    el("div", {},
-      el("div.title", {}, el("h2", {}, ranking.name), ranking.caveats.map((text) => chip(text, "warn"))),
-      el("p", { style: "color:var(--muted)" }, ranking.summary),
-      ranking.findings.length > 0 && el("div.findings", {}, ranking.findings.map((text) => el("p", {}, text)))),
-    ranking.picture && el("img", { src: ranking.picture, alt: `Source and target clouds of ${ranking.name}` }));
-  if (!ranking.rows.length) {
-    return [hero, muted(ranking.terms), notes(ranking.notes), ranking.sideTables.map(tableCard),
-      ranking.published.map(publishedCard), provenance(ranking)];
-  }
-  const tables = ranking.sideTables.map(tableCard);
-  const rest = el("div.columns", {}, [...tables, provenance(ranking)].map((node) => el("div", {}, node)));
-  return [hero, rankedRows(ranking), rest];
+const said = ([headline, ...rest]) => headline && [el("p.headline", {}, headline), rest.map((text) => el("p", {}, text))];
+const caveats = (ranking) => ranking.caveats.map((text) => chip(text, "warn"));
+const picture = (ranking) => ranking.picture && el("img", { src: ranking.picture, alt: `Clouds of ${ranking.name}` });
+const groups = new Map(board.groups.map((name) => [name, board.rankings.filter(({ group }) => group === name)]));
+
+const selectorCard = (table) => tableCard({ ...table, notes: table.notes.slice(1) }, "advised",
+  el("p.advice", {}, table.notes[0]),
+  el("dl", {}, definitions(table.rows.map(([name]) => [name, described("selector", name)]))));
+
+function answerCard({ topic, findings, rows, subject }) {
+  const { method, backbone } = rows[subject] ?? {};
+  const meanings = definitions([[method, described("method", method)], [backbone, described("backbone", backbone)]]);
+  return el("section.card.answer", {}, el("h3.topic", {}, topic), said(findings), el("dl", {}, meanings));
 }
 
-const pages = board.rankings.map((ranking) => ({ ...ranking, draw: () => taskPanel(ranking) }));
-if (board.papers.length) {
-  pages.push({ anchor: "all-tasks", name: "All tasks", caveats: [], draw: () => board.papers.map(tableCard) });
+function gainsCard({ topic, rows, subject, basis }, position) {
+  const key = `backbone${position + 1}`;
+  const compared = distinct(rows.filter((row) => row.gains.source_only).map((row) => row.backbone));
+  const backbones = compared.length > 1 ? ["", ...compared] : [""];
+  const draw = () => forest(rows.filter((row) => [row.backbone, ""].includes(chosen(key, backbones))), "source_only", rows[subject]);
+  return el("section.card", {},
+    el("p.topic", {}, topic),
+    heading("Gain over no adaptation", menu(`Backbone for ${topic}`, key, backbones.map((name) => [name, name || "Backbone"]))),
+    live(el("div"), [key], draw), muted(basis));
 }
 
-const tabs = pages.map((page, n) =>
-  el("button", { role: "tab", id: `tab-${n}`, "aria-controls": "panel", onclick: () => goTo(n), onkeydown: (event) => {
-    const next = { ArrowRight: n + 1, ArrowLeft: n - 1, Home: 0, End: -1 }[event.key];
-    if (next === undefined) return;
-    event.preventDefault();
-    goTo((next + pages.length) % pages.length);
-  } }, page.name, page.caveats.length > 0 && el("small", {}, page.caveats.join("; "))));
+const taskCard = (ranking) => link("a.card.task", ranking.anchor, picture(ranking),
+  el("div.title", {}, el("h3", {}, ranking.name), caveats(ranking)),
+  el("p", {}, ranking.summary), el("p.verdict", {}, ranking.findings[0]), muted(ranking.decided));
 
-function show(chosen) {
-  tabs.forEach((tab, n) => {
-    tab.ariaSelected = n === chosen;
-    tab.tabIndex = n === chosen ? 0 : -1;
-  });
-  byId("panel").setAttribute("aria-labelledby", `tab-${chosen}`);
-  byId("panel").replaceChildren(el("div", {}, pages[chosen].draw()));
-  tabs[chosen].scrollIntoView({ block: "nearest", inline: "nearest" });
+const overview = () => [
+  el("h2", {}, "What should you use?"),
+  el("p.lead", {}, "A network learns from labelled 3D scans and then meets scans that differ. " +
+    "Each method adapts it to them without their labels. Gains are in percentage points."),
+  muted(board.decided),
+  el("div.answers", {}, board.answers.map(answerCard)),
+  el("div.answers.charts", {}, board.answers.map(gainsCard)),
+  groups.size > 0 && [el("h2.part", {}, "The tasks"),
+    el("p.lead", {}, "Each task trains on one kind of scan, before the arrow, and tests on another.")],
+  [...groups].map(([name, own]) => [el("h3.group", {}, name), el("div.tasks", {}, own.map(taskCard))]),
+];
+
+const allTasks = () => [el("h2", {}, "All tasks, side by side"),
+  board.papers.map((table) => tableCard(table)), board.regrets.map(selectorCard)];
+
+function taskPage(ranking) {
+  watch(["row"], () => showDetails(ranking, ranking.rows.find((row) => fullName(row) === view.row)));
+  return [
+    el("div.hero", {},
+      el("div", {},
+        el("div.title", {}, el("h2", {}, ranking.name), caveats(ranking)), el("p.lead", {}, ranking.summary),
+        ranking.findings.length > 0 && el("section.card.answer", {}, said(ranking.findings))),
+      picture(ranking)),
+    ranking.rows.length ? rankedRows(ranking) : [muted(ranking.terms), notes(ranking.notes)],
+    ranking.published.map((table) => tableCard(table, "reported")),
+    ranking.sideTables.map((table) => tableCard(table)),
+    el("div.columns", {}, ranking.regrets.map(selectorCard), provenance(ranking)),
+  ];
 }
 
-function goTo(chosen) {
-  history.replaceState(null, "", `#${encodeURIComponent(pages[chosen].anchor)}`);
-  show(chosen);
-  tabs[chosen].focus();
+// A board of one task opens on that task.
+const pages = new Map(board.rankings.map((ranking) => [ranking.anchor, () => taskPage(ranking)]));
+pages.set("", pages.size === 1 ? [...pages.values()][0] : overview);
+if (board.papers.length) pages.set("all-tasks", allTasks);
+
+function navigation(page) {
+  const onchange = (event) => (location.hash = address({ page: event.target.value }, { theme: view.theme }));
+  const tasks = el("select", { "aria-label": "Task", onchange }, el("option", { value: "" }, "Choose a task…"),
+    [...groups].map(([name, own]) => el("optgroup", { label: name },
+      own.map(({ anchor, name }) => el("option", { value: anchor, selected: anchor === page || null }, name)))));
+  const tab = (anchor, text) => pages.has(anchor) && link(anchor === page ? "a.current" : "a", anchor, text);
+  return [tab("", "Answer"), tab("all-tasks", "All tasks"), board.rankings.length > 1 && tasks];
 }
 
-// Without an address, the page opens on the reported task that has the most rows.
-function showAddressed() {
-  const addressed = pages.findIndex((page) => `#${encodeURIComponent(page.anchor)}` === location.hash);
-  const sizes = board.rankings.map((ranking) => ranking.rows.length + (ranking.development ? 0 : 1e6));
-  if (pages.length) show(addressed >= 0 ? addressed : Math.max(0, sizes.indexOf(Math.max(...sizes))));
+let drawn;
+function refresh() {
+  readAddress();
+  document.documentElement.style.colorScheme = chosen("theme", ["", "light", "dark"]);
+  const page = pages.has(view.page) ? view.page : "";
+  if (page === drawn) return watchers.forEach((check) => check());
+  const choosing = byId("tabs").contains(document.activeElement) && document.activeElement.tagName === "SELECT";
+  [drawn, watchers] = [page, []];
+  byId("details").close();
+  live(byId("tabs"), [], () => navigation(page));
+  live(byId("panel"), [], () => el("div", {}, pages.get(page)()));
+  if (choosing) byId("tabs").querySelector("select").focus();
+  scrollTo(0, 0);
 }
 
 byId("theme").onclick = () => {
-  const style = document.documentElement.style;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = dark ? "light" : "dark";
+  const dark = view.theme ? view.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  change({ theme: dark ? "light" : "dark" }, "replaceState");
 };
-byId("details").onclick = (event) => event.target === event.currentTarget && event.target.close();
-byId("tabs").append(...tabs);
+byId("details").onclick = (event) => event.target === event.currentTarget && closeRow();
+byId("details").oncancel = closeRow;
 byId("notes").append(...notes(board.notes));
 byId("legend").append(...definitions(Object.entries(board.legend)));
-addEventListener("hashchange", showAddressed);
-showAddressed();
+addEventListener("popstate", refresh);
+refresh();

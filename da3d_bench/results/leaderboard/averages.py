@@ -58,12 +58,18 @@ class Tasks(Comparison):
         return Contrast(values, weights * shared[..., None] / len(each), by_run)
 
 
-def gains_table(rankings: list[Ranking], lines: list[Sequence[Standing]], terms: str) -> Table:
-    """`lines` have a complete round in every ranking, and come best first."""
-    tasks = Tasks(rankings, lines)
+def average_rows(tasks: Tasks, lines: list[Sequence[Standing]]) -> list[Standing]:
+    """Each line's mean score, with its gain in that mean."""
     rows = [Standing(line[0].group, fmean(row.group.score for row in line)) for line in lines]
     add_gains(rows, BASELINE, tasks)
     add_gaps(rows)
+    return rows
+
+
+def gains_table(rankings: list[Ranking], lines: list[Sequence[Standing]], terms: str) -> Table:
+    """`lines` have a complete round in every ranking, and come best first."""
+    tasks = Tasks(rankings, lines)
+    rows = average_rows(tasks, lines)
     ordered: list[Standing] = []
     behind: dict[Standing, Gain] = {}
     sections = {}

@@ -56,6 +56,18 @@ class Ranking:
         return self.sample.task_info.objective == "segmentation"
 
     @property
+    def topic(self) -> str:
+        work = "Segmenting" if self.segments else "Classifying"
+        return f"{work} {self.sample.task_info.specimen}s"
+
+    @property
+    def footing(self) -> tuple[str, str, str]:
+        """Scores of another budget, protocol, objective or metric cannot be averaged with these."""
+        info = self.sample.task_info
+        terms = f"{info.protocol} protocol" if info.protocol else self.budget
+        return terms, info.objective, info.metric
+
+    @property
     def caveats(self) -> list[str]:
         info = self.sample.task_info
         possible = (

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from da3d_bench.escaping import markdown
 from da3d_bench.results.leaderboard import wording
+from da3d_bench.results.leaderboard.answers import answers, decided, findings, topics
 from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.columns import (
     columns,
@@ -13,7 +14,8 @@ from da3d_bench.results.leaderboard.columns import (
     tabulate,
 )
 from da3d_bench.results.leaderboard.groups import BASELINES
-from da3d_bench.results.leaderboard.side_tables import published, regret_tables, side_tables
+from da3d_bench.results.leaderboard.regrets import regret_tables
+from da3d_bench.results.leaderboard.side_tables import published, side_tables
 from da3d_bench.results.leaderboard.standings import Standing
 from da3d_bench.results.scores import METRICS, OPEN_SET_METRICS
 from da3d_bench.results.table import Table, as_csv, as_latex, as_markdown
@@ -23,9 +25,12 @@ CSV_START = "task,caveats,backbone,method,options,rank,near_best,"
 
 
 def markdown_file(board: Board, papers: list[Table]) -> str:
-    blocks = [
-        f"<!-- {GENERATED}. Edit the records, not this file. -->",
-        "# Leaderboard",
+    blocks = [f"<!-- {GENERATED}. Edit the records, not this file. -->", "# Leaderboard"]
+    found = answers(board)
+    blocks += [f"**{markdown(f'{a.topic}: {a.headline}')}** {markdown(a.detail)}" for a in found]
+    blocks += ["\n".join(f"- {markdown(f'{a.topic}: {a.basis}')}" for a in found if a.basis)]
+    blocks += [
+        markdown(decided(board.rankings)),
         "Open `index.html` for charts, each seed's score and the commands that repeat the runs.",
         *(f"> {markdown(note)}" for note in board.notes),
     ]
@@ -36,16 +41,22 @@ def markdown_file(board: Board, papers: list[Table]) -> str:
         if ranking.rows:
             names = ["place", "backbone", "flagged_label", "score", "interval", "gain", "verdict"]
             chosen = pick(ranking, *names, *side_metrics(ranking), "seeds_of", "oracle")
-            blocks.append(f"**{markdown(' '.join(wording.findings(ranking)))}**")
+            if board.rankings[1:]:
+                headline, detail = map(markdown, findings(ranking))
+                blocks.append(f"**{headline}** {detail} {markdown(decided([ranking]))}".strip())
             blocks.append(as_markdown(tabulate("", ranking.rows, chosen)))
         blocks += map(markdown, ranking.notes)
-        for tables in (_tests, regret_tables, side_tables, published):
-            blocks += map(as_markdown, tables(ranking))
+        tables = _tests(ranking) + regret_tables([ranking]) + side_tables(ranking)
+        blocks += map(as_markdown, tables + published(ranking))
     if papers:
-        blocks += ["## All tasks", *map(as_markdown, papers), "## How to read the tables"]
-        legend = wording.legend(board).items()
-        blocks.append("\n".join(f"- **{term}.** {markdown(text)}" for term, text in legend))
-    return "\n\n".join(blocks) + "\n"
+        regrets = [t for own in topics(board.rankings) if own[1:] for t in regret_tables(own)]
+        blocks += ["## All tasks", *map(as_markdown, papers + regrets)]
+        legend = wording.legend(board)
+        for kind, about in wording.descriptions(board).items():
+            legend[f"{kind.title()}s"] = " ".join(f"{n}: {text}." for n, text in about.items())
+        lines = [f"- **{markdown(t)}.** {markdown(text)}" for t, text in legend.items() if text]
+        blocks += ["## How to read the tables", "\n".join(lines)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def latex_file(papers: list[Table]) -> str:
@@ -95,6 +106,9 @@ def _csv_lines(ranking: Ranking, selector: str | None) -> list[dict[str, object]
             "data": f"{record.data.source}/{record.data.target}",
             **values(row, *["miou"] * ranking.segments, *organ_columns(ranking)),
             "pretrained": own.pretrained.model if own.pretrained and row.group.backbone else "",
+            "seconds": row.group.seconds,
+            "parameters": row.group.parameters,
+            "regret": None if row.oracle is None else row.oracle - row.group.score,
         }
         for row in ranking.rows
         for own in [row.group.runs[0].record if row.group.runs else row.group.failed[0]]

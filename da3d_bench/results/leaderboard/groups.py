@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 from typing import TypeVar
 
 import msgspec
@@ -61,6 +61,8 @@ class RunGroup:
     reference: bool = False
     option_sets: int = 1
     """How many sets of options a selector chose each seed's run from."""
+    parent: "RunGroup | None" = None
+    """The runs whose trained models these adapt."""
 
     @cached_property
     def rounds(self) -> list[ScoredRun]:
@@ -78,6 +80,31 @@ class RunGroup:
     @property
     def score(self) -> float:
         return fmean([run.score for run in self.counted])
+
+    @property
+    def seconds(self) -> float | None:
+        """A run's median time, with that of the model that it adapts. Unknown without that."""
+        records = [run.record for run in self.counted if self.backbone]
+        if not (times := [record.timing.total for record in records if record.timing]):
+            return None
+        if not _parent_method(records[0]):
+            return median(times)
+        earlier = self.parent.seconds if self.parent else None
+        return earlier and earlier + median(times)
+
+    @property
+    def parameters(self) -> int | None:
+        """With those of a frozen, pretrained model."""
+        if not (self.backbone and self.runs):
+            return None
+        record = self.runs[0].record
+        frozen = record.pretrained.parameters if record.pretrained else 0
+        return record.parameters and record.parameters + frozen
+
+    @property
+    def machines(self) -> set[str]:
+        found = (run.record.environment for run in self.counted if self.backbone)
+        return {environment.hardware for environment in found if environment}
 
     @property
     def chosen_options(self) -> dict[str, list[int]]:
@@ -185,7 +212,21 @@ def make_groups(records: list[Record]) -> list[RunGroup]:
     for namesakes in grouped(groups, lambda c: (c.backbone, c.method, c.options)).values():
         for number, group in enumerate(namesakes[1:], 2):
             group.options = f"{group.options} (other options, {number})".strip()
+    # A method's group with the fewest changed options comes last, and so prevails.
+    defaults = {(group.method, group.terms): group for group in reversed(groups)}
+    for group in groups:
+        if group.runs and (name := _parent_method(group.runs[0].record)) != group.method:
+            group.parent = defaults.get((name, group.terms))
     return groups
+
+
+def _parent_method(record: Record) -> str:
+    """An earlier record does not name it, but then only a source-free run has no source loss."""
+    if record.starts_from is not None:
+        return record.starts_from
+    losses = [checkpoint.losses for checkpoint in record.checkpoints]
+    free = losses and "source" not in losses[-1] and record.method != BASELINE
+    return BASELINE if free else ""
 
 
 def reference_groups(records: list[Record]) -> list[RunGroup]:

@@ -63,7 +63,7 @@ def paper_tables(board: Board, layout: Layout) -> list[Table]:
         )
     return [
         table
-        for (terms, *_), members in grouped(rankings, _comparable).items()
+        for (terms, *_), members in grouped(rankings, lambda ranking: ranking.footing).items()
         for name, some in _averages(members)
         for table in _tables(some, f"{name}{terms}", layout, board)
     ]
@@ -88,13 +88,6 @@ def _family(ranking: Ranking) -> tuple[str, str, str, float]:
 def _averaged_columns(rankings: list[Ranking]) -> list[int]:
     columns = list(range(len(rankings)))
     return [n for n in columns if not rankings[n].sample.task_info.development] or columns
-
-
-def _comparable(ranking: Ranking) -> tuple[str, str, str]:
-    """Scores of another budget, protocol, objective or metric cannot be averaged with these."""
-    info = ranking.sample.task_info
-    terms = f"{info.protocol} protocol" if info.protocol else ranking.budget
-    return terms, info.objective, info.metric
 
 
 def _tables(rankings: list[Ranking], terms: str, layout: Layout, board: Board) -> list[Table]:

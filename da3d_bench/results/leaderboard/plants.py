@@ -4,6 +4,7 @@ from itertools import chain
 
 import numpy as np
 
+from da3d_bench.data.shares import largest_share
 from da3d_bench.results.leaderboard.groups import RunGroup, ScoredRun
 from da3d_bench.results.leaderboard.paired import (
     ROWS_AT_ONCE,
@@ -36,6 +37,11 @@ class Plants(Comparison):
         support = self._confusions.sum(axis=2)
         if info.objective == "segmentation":
             self._collapsed = lacks_a_class(self._confusions.sum(axis=1), support)
+        elif info.target_shares and largest_share(info.target_shares) >= 100 * COLLAPSED_SHARE:
+            # Giving every scan the large class is nearly right here, so only another class counts.
+            answers = self._confusions.sum(axis=1)
+            lopsided = answers.max(axis=1) >= COLLAPSED_SHARE * answers.sum(axis=1)
+            self._collapsed = lopsided & (answers.argmax(axis=1) != support.argmax(axis=1))
         else:
             present = (support > 0).sum(axis=1)
             shares = (self._confusions / np.maximum(support, 1)[..., None]).sum(axis=1)
@@ -68,6 +74,7 @@ class Plants(Comparison):
 
     def collapsed(self, run: ScoredRun) -> bool:
         """Whether nearly all test scans, with the classes weighted equally, got one class.
+        On a target that is thinned to 95:5 or beyond, that class must not be the large one.
         A segmenter has collapsed if it all but never predicts one of the test plants' organs."""
         return bool(self._collapsed[self._row[run]])
 

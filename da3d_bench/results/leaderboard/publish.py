@@ -64,7 +64,7 @@ def _names(task: str) -> set[str]:
 
 def render_pages(board: Board, folder: Path, papers: list[Table]) -> dict[str, str]:
     """Each file's text by its name. `folder` may hold pictures, named after their tasks."""
-    papers = [*skew_tables(board), *papers, *choice_tables(board)]
+    papers = [*papers, *skew_tables(board), *choice_tables(board)]
     # One task has no average, whose gains would otherwise stand under the scores.
     alone = len(board.rankings) == 1 and board.rankings[0].against != BASELINE
     gains = against_tables(board, BASELINE) if alone else []

@@ -33,20 +33,6 @@ def published(ranking: Ranking) -> list[Table]:
     return []
 
 
-def regret_tables(ranking: Ranking) -> list[Table]:
-    if len(ranking.regrets) < 2:
-        return []
-    header = ["selector", "runs", "mean regret", "worst"]
-    rows = [
-        [r.selector, f"{r.runs:,}", *map(wording.percent, (r.mean, r.worst, r.with_options))]
-        for r in ranking.regrets
-    ]
-    if any(row[-1] for row in rows):
-        header.append("choosing options too")
-    note = "Points lost against the oracle, which picks the best checkpoint with the test labels."
-    return [Table("Which selector to trust", header, [row[: len(header)] for row in rows], [note])]
-
-
 def choice_tables(board: Board) -> list[Table]:
     """The option values behind each row that a selector chose among several sets."""
     rows = [

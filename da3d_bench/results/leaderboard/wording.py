@@ -1,26 +1,41 @@
 """How figures and findings read, in the same way on every page. Scores are shown in percent."""
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
+from da3d_bench.plugin.registry import registry
 from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.groups import BASELINE, RunGroup
 from da3d_bench.results.leaderboard.standings import Standing
-from da3d_bench.results.leaderboard.verdicts import NO_EFFECT, Gain
+from da3d_bench.results.leaderboard.verdicts import Gain
 from da3d_bench.results.record import Record
 from da3d_bench.results.scores import ALL_METRICS
-from da3d_bench.wording import counted, some_of
+from da3d_bench.wording import counted
 
-WIDE_MARGIN = 0.15
+STAR = (
+    "A star marks the best row, and those that a paired test cannot tell from it. If that is "
+    "most rows, none has one."
+)
 LEGEND = {
+    "Adaptation": "A network, the backbone, learns from labelled scans of one domain, the source. "
+    "It is scored on another domain, the target. A method adapts it with the target's unlabelled "
+    "scans, and source_only does not adapt it at all.",
     "Scores": "In percent, on held-out target {specimen}s, as the mean over seeds. Each seed tests "
     "one of three folds, so only complete rounds of three are ranked.",
     "Intervals": "95%, counting both {specimen}s and seeds. One seed gives none.",
-    "Rank": "An asterisk marks the best row and those that cannot be told from it.",
-    "Gain": "Points over source_only on the same backbone, paired by {specimen}.",
-    "Verdict": "From the paired t test at 5%, with Holm's correction over a backbone's methods. "
-    "Intervals are not corrected, so one may exclude zero where the verdict is unclear. "
-    "No effect means that the whole interval lies within 3 points of zero.",
+    "Rank": f"{STAR} The test is at 5%, with Holm's correction over the ranked rows. A method "
+    "that harms has no star, nor has source_only where a method helps it.",
+    "Gain": "Percentage points over source_only on the same backbone, paired by {specimen}.",
+    "Verdict": "A comparison is decided if the method helps, harms or has no effect, which means "
+    "that the whole interval lies within 3 points of zero. Helps and harms come from the paired t "
+    "test at 5%, with Holm's correction for the number of methods tried on a backbone. Intervals "
+    "are not corrected, so one may exclude zero where the verdict is unclear.",
+    "Uses {specimen} ids": "The method is told which unlabelled scans show the same {specimen}. "
+    "The other methods do without that.",
+    "Pretrained": "The backbone is a frozen model that has learned from other data, and it may see "
+    "more points of a scan than the others.",
+    "Time": "A run's median, with the training of the model that a source-free method adapts. It "
+    "leaves out a pretrained model's one pass over the scans.",
     "Gap closed": "The gain as a share of target_supervised's gain.",
     "Harm": "The seeds that scored below source_only.",
     "Oracle": "The best checkpoint, chosen with the test labels. Nobody can reach it in practice, "
@@ -55,7 +70,24 @@ def legend(board: Board) -> dict[str, str]:
         LEGEND | (SCAN_LEGEND if False in kinds else {}) | (POINT_LEGEND if True in kinds else {})
     )
     specimen = specimen_of(board.rankings)
-    return {term: text.format(specimen=specimen) for term, text in texts.items()}
+    return {
+        term.format(specimen=specimen): text.format(specimen=specimen)
+        for term, text in texts.items()
+    }
+
+
+def descriptions(board: Board) -> dict[str, dict[str, str]]:
+    """The installed plugins' own summaries of the board's methods, backbones and selectors."""
+    groups = [row.group for ranking in board.every_ranking for row in ranking.rows]
+    used = {
+        "method": {group.method for group in groups},
+        "backbone": {group.backbone for group in groups},
+        "selector": {regret.selector for r in board.rankings for regret in r.regrets},
+    }
+    return {
+        kind: {e.name: e.summary for e in registry().entries(kind) if e.name in names}
+        for kind, names in used.items()
+    }
 
 
 def specimen_of(rankings: Iterable[Ranking]) -> str:
@@ -103,7 +135,7 @@ def p_value(p: float | str) -> str:
 
 
 def rank(row: Standing) -> str:
-    return f"{row.rank}{'*' if row.near_best else ''}" if row.rank else ""
+    return f"{row.rank}{'*' if row.starred else ''}" if row.rank else ""
 
 
 def label(group: RunGroup) -> str:
@@ -157,38 +189,6 @@ def terms(ranking: Ranking, board: Board) -> str:
     return "; ".join(parts) + "."
 
 
-def findings(ranking: Ranking) -> list[str]:
-    """Who leads, what helps, by how much, and how sure that is."""
-    if ranking.recommendation:
-        return []
-    rows = [row for row in ranking.rows if not row.group.reference and row.group.runs]
-    ranked = sorted((row for row in rows if row.rank), key=lambda row: row.rank or 0)
-    if not rows:
-        return ["No method has a finished run."]
-    if not ranked:
-        return [
-            "Nothing is ranked yet: each seed tests a third of the "
-            f"{ranking.sample.task_info.specimen}s, so run seeds 0, 1 and 2, "
-            "as sweep --seeds 3 does."
-        ]
-    several_backbones = len({row.group.backbone for row in rows}) > 1
-
-    def named(row: Standing) -> str:
-        return label(row.group) + f" on {row.group.backbone}" * several_backbones
-
-    leaders = sum(row.rank == 1 for row in ranked)
-    best, rivals = ranked[0], [row for row in ranked[leaders:] if row.near_best]
-    lead = f"{named(best)} {'leads with' if ranked[1:] else 'scores'} {percent(best.score)}%"
-    if leaders > 1:
-        lead = f"{leaders:,} rows tie for the lead with {percent(best.score)}%"
-    if rivals:
-        others = f"{len(rivals):,} other rows" if rivals[1:] else named(rivals[0])
-        lead += f", but {others} cannot be told from {'them' if leaders > 1 else 'it'}"
-    elif ranked[leaders:]:
-        lead += ", clear of every other row"
-    return [f"{lead}.", *_what_helps(ranked, named)]
-
-
 def command(record: Record) -> str:
     """Repeats the run, given `--seed`. A record holds no paths, so those stand as names."""
     config = record.config
@@ -218,27 +218,3 @@ def _advantages(group: RunGroup) -> list[str]:
 def _rounded(value: float, margin: float) -> str:
     """In percent, with a decimal only where the margin is small enough to need one."""
     return f"{100 * value:.{int(margin < 0.03)}f}"
-
-
-def _what_helps(ranked: list[Standing], named: Callable[[Standing], str]) -> list[str]:
-    gains = [(row.gains[BASELINE], row) for row in ranked if BASELINE in row.gains]
-    if not gains:
-        return []
-    helping = [pair for pair in gains if pair[0].verdict == "helps"]
-    largest, row = max(helping or gains, key=lambda pair: pair[0].mean)
-    size = f"{gain(largest)} points for {named(row)}"
-    if helping:
-        found = [f"Shown to beat {BASELINE}: {len(helping)} of {len(gains)}, by up to {size}."]
-    elif largest.verdict == NO_EFFECT and largest.mean > 0:
-        found = [f"No method is shown to help. The largest gain over {BASELINE} is {size}."]
-    elif largest.mean > 0:
-        found = [f"No gain over {BASELINE} is certain. The largest is {size}."]
-    else:
-        found = [f"No method scores above {BASELINE}."]
-    if harming := [named(row) for found, row in gains if found.verdict == "harms"]:
-        found.append(f"Shown to do harm: {some_of(harming, 3)}.")
-    if idle := [named(row) for found, row in gains if found.verdict == NO_EFFECT]:
-        found.append(f"Shown to change the score by less than 3 points: {some_of(idle, 3)}.")
-    if largest.verdict == "unclear" and largest.pairs <= 3 and (largest.margin or 0) > WIDE_MARGIN:
-        found.append("Three seeds leave the intervals wide; six would narrow them.")
-    return found
