@@ -6,12 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
+from da3d_bench.data.clouds import CloudSet, evaluation_draw
 from da3d_bench.data.folders import Scans
 from da3d_bench.deploy.destination import Destination
 from da3d_bench.deploy.fitting import Schedule, fit
 from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError, UnsupportedError
+from da3d_bench.model.decisions import probabilities
+from da3d_bench.model.inference import infer
 from da3d_bench.model.kept_scans import KeptScans, unlabelled_draws
 from da3d_bench.model.saved import SavedModel
 from da3d_bench.plugin.combined import load_method
@@ -19,33 +23,23 @@ from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
-from da3d_bench.results.scores import COLLAPSED_SHARE
+from da3d_bench.results.changes import MOST_ROWS, Change, Labelling, Unadapted, describe, tally
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import skip_reason
-from da3d_bench.wording import folded
 
-# An organ has vanished if its share of the points falls from the first of these to the second.
-PRESENT_SHARE, VANISHED_SHARE = 0.01, 0.001
-_ADVICE = (
-    "No model was written. Check the up axis and the soil with `data show`, or try another method."
-)
+FEWEST_JUDGED_POINTS = 16
 
 
-class CollapsedError(Da3dError):
-    """Training left a model that gives nearly every scan one class, or has lost an organ."""
+class WorseModelError(Da3dError):
+    """The adapted model looks worse than the one that it was made from, and was not saved."""
 
 
 @dataclass(frozen=True)
-class Adaptation:
+class Adaptation(Change):
     model: str
     method: str
     scans: int
-    changed: float
-    """How many scans changed their label. For a segmenter, all three are shares of the points."""
-    before: dict[str, float]
-    """How many scans were given each label."""
-    after: dict[str, float]
     objective: str
 
 
@@ -60,11 +54,15 @@ def adapt(
     seed: int = 0,
     device: str | None = None,
     force: bool = False,
+    accept_worse: bool = False,
     progress: Progress = no_progress,
     notify: Notify = log_warning,
     **data: Any,
 ) -> Adaptation:
-    """Write the adapted model to `out`. On a `CollapsedError` nothing is written."""
+    """Write the adapted model to `out`. `force` lets it replace a file there.
+
+    A model that looks worse than the old one raises `WorseModelError`, unless `accept_worse`.
+    """
     saved = SavedModel.open(model)
     card, destination = saved.card, Destination(out, method, force)
     plugin = _source_free(method, saved)
@@ -78,10 +76,14 @@ def adapt(
 
     new = NewScans.of(card, data, notify, progress)
     found = new.find(scans)
-    clouds = new.clouds(new.with_plants(found) if plugin.uses_plant_ids else found)
+    clouds = new.clouds(new.with_plants(found, ask=plugin.uses_plant_ids))
     if len(clouds) < 2:
         raise Da3dError("Adapting needs the statistics of many scans. Give at least two.")
-    before = saved.labels(clouds)
+    before, features = _judged_rows(saved, clouds)
+    owners = (clouds.names, clouds.blind_plants or clouds.plants)
+    names, plants = (np.repeat(each, len(features) // len(clouds)) for each in owners)
+    unadapted = Unadapted(before, features, names, plants, card.answers, card.segments)
+    every_point = saved.labels(clouds) if card.segments else None
     trained = fit(
         lambda setting: plugin(saved.network, setting, **chosen["method"]),
         card,
@@ -90,48 +92,38 @@ def adapt(
         progress,
     )
     adapted = replace(saved, network=trained.reported_network())
-    after = adapted.labels(clouds)
-
-    changed: float = int((before != after).sum())
-    was, now = _counts(before, card.answers), _counts(after, card.answers)
-    if card.segments:
-        changed /= len(before)
-        was, now = ({name: n / len(before) for name, n in of.items()} for of in (was, now))
-        _check_organs(was, now, method)
-    else:
-        _check_classes(was, now, method, notify)
+    change = unadapted.change_to(_judged_rows(adapted, clouds)[0])
+    if every_point is not None:
+        labels = every_point, adapted.labels(clouds)
+        was, now = (tally(each, card.answers, segments=True) for each in labels)
+        change = replace(change, before=was, after=now, changed=float(np.not_equal(*labels).mean()))
+    if change.outlook in ("worse", "collapsed") and not accept_worse:
+        form = ".1%" if card.segments else ","
+        moves = (f"{k} {n:{form}} → {change.after[k]:{form}}" for k, n in change.before.items())
+        raise WorseModelError(
+            f"Before and after: {', '.join(moves)}. {describe(change, method, card.segments)}\n"
+            f"No model was written. Keep {model} as it is, or try another method. To save it all "
+            f"the same, add --accept-worse. Changed scans: {', '.join(change.disputed) or 'none'}."
+        )
     adapted = adapted.after(f"adapt {method}").with_card(preparation=new.preparation)
     path = destination.save(adapted, KeptScans(unlabelled_draws(clouds, card.points)))
-    return Adaptation(path, method, len(clouds), changed, was, now, card.objective)
+    return Adaptation(
+        **vars(change), model=path, method=method, scans=len(clouds), objective=card.objective
+    )
 
 
-def _check_classes(
-    was: dict[str, float], now: dict[str, float], method: str, notify: Notify
-) -> None:
-    if label := _sole_label(now):
-        raise CollapsedError(
-            f"The predictions collapsed to one class: after {method}, {now[label]:,} of "
-            f"{sum(now.values()):,} scans are {label} ({was[label]:,} before). {_ADVICE} If the "
-            "scans really are of one class, keep the model as it is."
-        )
-    if label := _sole_label(was):
-        notify(
-            f"Before adapting, nearly every scan was {label}. If they really all are, {method} has "
-            "split one class in error: keep the model as it was."
-        )
-
-
-def _check_organs(was: dict[str, float], now: dict[str, float], method: str) -> None:
-    """Most of a plant is leaf, so one large share is no sign of a collapse. Nor need
-    there be any ground."""
-    absent = [organ for organ, share in now.items() if share < VANISHED_SHARE]
-    one_is_left = len(absent) == len(now) - 1
-    for organ in absent:
-        if one_is_left or (was[organ] >= PRESENT_SHARE and folded(organ) != "ground"):
-            raise CollapsedError(
-                f"The predictions collapsed: after {method}, {now[organ]:.1%} of the points are "
-                f"{organ} ({was[organ]:.1%} before). {_ADVICE}"
-            )
+def _judged_rows(saved: SavedModel, clouds: CloudSet) -> tuple[Labelling, np.ndarray]:
+    """The answers and features of each scan, or of its first few points, which are a sample."""
+    card, features, logits = saved.card, [], []
+    kept = max(FEWEST_JUDGED_POINTS, MOST_ROWS // len(clouds))
+    for cloud in clouds:
+        rows = infer(saved.network, torch.from_numpy(evaluation_draw(cloud, card.points))[None])
+        for stored, own in zip((features, logits), rows, strict=True):
+            stored.append(own[:kept].cpu().numpy().copy())
+    if not np.isfinite(logits).all():
+        raise Da3dError(f"The outputs of {saved.path} are not finite on these scans.")
+    shares = probabilities(np.concatenate(logits))
+    return Labelling(card.decide(shares), shares), np.concatenate(features)
 
 
 def _source_free(name: str, saved: SavedModel) -> type[Method]:
@@ -146,12 +138,3 @@ def _source_free(name: str, saved: SavedModel) -> type[Method]:
     if reason:
         raise UnsupportedError(f"{name} cannot adapt a saved {card.backbone}", reason)
     return method
-
-
-def _counts(labels: np.ndarray, names: tuple[str, ...]) -> dict[str, float]:
-    return dict(zip(names, np.bincount(labels, minlength=len(names)).tolist(), strict=True))
-
-
-def _sole_label(counts: dict[str, float]) -> str | None:
-    least = COLLAPSED_SHARE * sum(counts.values())
-    return next((name for name, count in counts.items() if count >= least), None)

@@ -19,9 +19,6 @@ class Predictions:
 
 class Selector:
     reference: ClassVar[str] = ""
-    rewards_collapse: ClassVar[bool] = False
-    """Whether giving every scan one class scores best. If so, it has no vote on which model to
-    recommend, unless the user names it."""
 
     def score(self, predictions: Predictions) -> float | None:
         """Higher is better. `None` means that it cannot say, as without source validation."""

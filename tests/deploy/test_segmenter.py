@@ -212,17 +212,6 @@ def test_adapt_gives_shares_of_points(organs, cli, tmp_path, monkeypatch, method
     )
 
 
-def test_a_collapse_is_an_organ_that_vanishes():
-    def check(was, now):
-        shares = (dict(zip(("ground", "stem", "leaf"), of, strict=True)) for of in (was, now))
-        adapting._check_organs(*shares, "tent")
-
-    check((0, 0.1, 0.9), (0, 0.02, 0.98))
-    for was, now in [((0.3, 0.1, 0.6), (0.3, 0, 0.7)), ((0, 0, 1), (0, 0, 1))]:
-        with pytest.raises(adapting.CollapsedError):
-            check(was, now)
-
-
 def test_int8_is_scored_on_points_and_labels_them_without_torch(organs, cli, tmp_path):
     pytest.importorskip("onnx")
     path, original = tmp_path / "small.onnx", load_model(organs.run)

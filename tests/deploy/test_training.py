@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,12 +41,33 @@ def test_adabn_takes_the_statistics_of_the_new_scans(trial, tmp_path):
     torch.testing.assert_close(first.norm.running_mean, first.linear(points).mean(0))
 
 
-def test_a_collapse_is_a_failure(trial, cli, tmp_path):
-    stuck = altered(trial.run, tmp_path / "stuck.safetensors", always_first_class)
-    out = tmp_path / "new"
-    result = cli("adapt", stuck, trial.new, "--method", "tent", "--steps", 2, "--out", out)
-    assert result.exit_code == 1 and not out.exists() and not result.stdout
-    assert "collapsed" in result.stderr and "24 of 24 scans are disc" in result.stderr
+def test_a_model_that_splits_the_large_class_is_saved_only_when_accepted(trial, cli, tmp_path):
+    files = [trial.new / name for name in list(trial.truth)[:12]]
+    arguments = ("adapt", trial.run, *files, "--out", tmp_path / "new", "--method")
+    splitting = (*arguments, "shot", "--steps", 30, "--set", "lr_factor=1")
+    result = cli(*splitting, "--force")
+    assert result.exit_code == 1 and not any(tmp_path.iterdir()) and not result.stdout
+    assert "disc 12 →" in result.stderr and "No model was written" in result.stderr
+    assert json.loads(cli(*splitting, "--accept-worse", "--json").stdout)["after"]["rod"] > 0
+
+    kept = " ".join(cli(*arguments, "adabn", "--set", "weight=0", "--force").stdout.split())
+    assert "disc 12 (100%) 12 (100%)" in kept and "no need to adapt" in kept and "Saved" in kept
+
+
+def test_a_run_on_unlabelled_scans_counts_its_changes_from_source_only(trial, cli, tmp_path):
+    folders = ("--source", trial.field, "--target", trial.new, "--out", tmp_path)
+    arguments = ("run", *folders, "--backbone", "pointnet", "--steps", 2, "--points", 64)
+    arguments += ("--set", "width=0.25", "--set", "weight=2", "--method")
+    report = json.loads(cli(*arguments, "dann", "--json").stdout)
+    before, after = (
+        np.array([each.label for each in load_model(report[key]).predict(trial.new)])
+        for key in ("unadapted_dir", "run_dir")
+    )
+    assert report["change"]["changed"] == (before != after).sum()
+    assert report["change"]["before"]["rod"] == (before == "rod").sum()
+    record = Path(report["unadapted_dir"], "record.json")
+    written = record.stat().st_mtime_ns
+    assert "before" in cli(*arguments, "mmd").stdout and record.stat().st_mtime_ns == written
 
 
 @pytest.mark.parametrize(

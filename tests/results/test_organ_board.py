@@ -141,7 +141,8 @@ def segmenter(folder, method, predicted):
     run = unlabelled_run(folder, method, [0] * len(predicted), {}, task_info=ORGANS)
     outputs = read_outputs(run.run_dir)
     names, predicted = np.full(len(predicted), "scan.ply"), np.array(predicted)
-    outputs["target_train"] = replace(outputs["target_train"], names=names, predicted=predicted)
+    rows = {"names": names, "predicted": predicted, "logits": 3.0 * np.eye(3)[predicted]}
+    outputs["target_train"] = replace(outputs["target_train"], **rows)
     write_outputs(outputs, run.run_dir)
     checkpoint = structs.replace(run.record.checkpoints[0], predicted_shares=[0, 0.5, 0.5])
     return replace(run, record=structs.replace(run.record, checkpoints=[checkpoint]))
@@ -150,13 +151,11 @@ def segmenter(folder, method, predicted):
 def test_an_unlabelled_target_compares_the_same_points_and_may_lack_an_organ(tmp_path):
     leaves = [2] * 21
     given = {
-        "central": [1, 2, 2, 2, *leaves],
-        "generous": [1, 1, 2, 2, *leaves],
-        "muddy": [1, 2, 0, 0, *leaves],
-        "stemless": [0, 2, 2, 2, *leaves],
+        "source_only": [1, 1, 2, 2, *leaves],
+        "sparing": [1, 2, 2, 2, *leaves],
         "all_leaf": [2, 2, 2, 2, *leaves],
     }
     found = recommend([segmenter(tmp_path, *pair) for pair in given.items()]).candidates
-    assert [c.run.record.method for c in found[:3]] == ["central", "generous", "muddy"]
-    assert [c.collapsed for c in found] == [False, False, False, True, True]
-    assert found[0].scores["agreement"] == pytest.approx((24 + 23) / 50)
+    changes = {c.run.record.method: (c.change.changed, c.change.lost) for c in found}
+    assert changes == {"source_only": (0, []), "sparing": (0.04, []), "all_leaf": (0.08, ["stem"])}
+    assert found[-1].run.record.method == "all_leaf"

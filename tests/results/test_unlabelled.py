@@ -1,63 +1,68 @@
 import pytest
 
-from da3d_bench.plugin.registry import registry
 from da3d_bench.results.unlabelled import recommend
 from tests.results.factory import unlabelled_run
 
 PLUGIN = """
 from da3d_bench.plugin import Selector, hookimpl
 
-class Seconds(Selector):
-    rewards_collapse = True
-
+class Firsts(Selector):
     def score(self, predictions):
-        return predictions.target_logits.argmax(axis=1).mean()
+        return -predictions.target_logits.argmax(axis=1).mean()
 
 @hookimpl
 def register_selectors(register):
-    register("seconds", "Prefers the second class", Seconds)
+    register("firsts", "Prefers the first class", Firsts)
 """
 
 
-@pytest.fixture
-def runs(tmp_path):
+def runs_of(folder, **seconds):
+    """Runs that give the second class to so many of 40 scans."""
     return [
-        unlabelled_run(tmp_path, "collapsed", [0, 0, 0, 0], {"bnm": 9.0, "entropy": 9.0}),
-        unlabelled_run(tmp_path, "central", [0, 0, 1, 1], {"bnm": 3.0, "entropy": 1.0}),
-        unlabelled_run(tmp_path, "left", [0, 0, 0, 1], {"bnm": 1.0, "entropy": 3.0}),
-        unlabelled_run(tmp_path, "right", [0, 1, 1, 1], {"bnm": 2.0, "entropy": 2.0}),
+        unlabelled_run(folder, method, [1] * count + [0] * (40 - count), {"bnm": count / 40})
+        for method, count in seconds.items()
     ]
 
 
-def test_agreement_shares_and_order(runs):
-    found = recommend(runs)
-    assert found.criteria == ["agreement", "bnm"]
-    assert [(c.run.record.method, c.scores["agreement"], c.shares) for c in found.candidates] == [
-        ("central", 0.75, [0.5, 0.5]),
-        ("right", 0.625, [0.25, 0.75]),
-        ("left", 0.625, [0.75, 0.25]),
-        ("collapsed", pytest.approx(0.5), [1.0, 0.0]),
+def printed(result):
+    return " ".join(result.stdout.split())
+
+
+@pytest.mark.parametrize("selector", [[], ["--selector", "bnm"]])
+def test_a_target_of_mostly_one_class_is_left_alone(tmp_path, cli, selector):
+    runs_of(tmp_path, shot=17, source_only=2, adabn=2)
+    text = printed(cli("leaderboard", tmp_path, *selector))
+    assert "do not adapt, and use source_only on pointnet" in text
+    assert f"Its folder: {tmp_path / 'source_only'}" in text
+    assert "57.5 42.5 15" in text and "collapsed" not in text
+    assert "between #1 and #3, label these scans: scan2.ply, scan3.ply." in text
+    assert "do not adapt" in (tmp_path / "README.md").read_text()
+
+
+def test_clear_evidence_recommends_a_run_and_a_selector_chooses_among_such(tmp_path, cli, plugins):
+    runs = runs_of(tmp_path, source_only=30, some=36, more=38, split=20)
+    order = [c.run.record.method for c in recommend(runs).candidates]
+    assert order == ["more", "some", "source_only", "split"]
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    result = cli("leaderboard", tmp_path, "--selector", "firsts", "--plugin", tmp_path / "mine.py")
+    assert "Recommended, unverified: some on pointnet" in printed(result)
+
+
+def test_without_an_unadapted_run_nothing_is_recommended(tmp_path, cli):
+    runs_of(tmp_path, shot=17, dann=2)
+    text = printed(cli("leaderboard", tmp_path))
+    assert "there is no source_only run" in text and "Its folder" not in text
+
+
+def test_the_baseline_is_the_most_typical_seed(tmp_path):
+    runs = [
+        unlabelled_run(tmp_path / str(seed), "source_only", labels, {}, seed=seed)
+        for seed, labels in enumerate([[1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]])
     ]
+    assert recommend(runs).baseline.run.record.seed == 1
 
 
-def test_a_selector_that_says_it_rewards_collapse_has_no_vote(tmp_path, plugins):
-    (tmp_path / "mine.py").write_text(PLUGIN)
-    registry().add_file(tmp_path / "mine.py")
-    runs = [unlabelled_run(tmp_path, "a", [0, 1], {"seconds": 1.0, "snd": 1.0, "gone": 1.0})]
-    assert recommend(runs).criteria == ["gone"]
-
-
-def test_a_named_selector_decides_but_never_for_a_collapsed_run(runs):
-    assert recommend(runs, "entropy").best.run.record.method == "left"
-
-
-def test_the_board_marks_its_recommendation_as_unverified(runs, tmp_path, cli):
-    advice = "Recommended, unverified: central on pointnet"
-    assert advice in cli("leaderboard", tmp_path).stdout
-    assert advice in (tmp_path / "README.md").read_text()
-
-
-def test_a_selector_written_after_the_runs_scores_their_outputs(runs, tmp_path, cli, plugins):
-    (tmp_path / "mine.py").write_text(PLUGIN)
-    result = cli("leaderboard", tmp_path, "--selector", "seconds", "--plugin", tmp_path / "mine.py")
-    assert "Recommended, unverified: right on pointnet" in result.stdout
+def test_records_without_outputs_give_no_reason_to_adapt(tmp_path):
+    runs = runs_of(tmp_path, more=38, source_only=30)
+    (tmp_path / "source_only" / "outputs.npz").unlink()
+    assert recommend(runs).best.run.record.method == "source_only"

@@ -75,7 +75,7 @@ def test_an_unlabelled_target_ends_with_an_unverified_recommendation(command, tm
         *methods, "--seeds", 2, "--steps", 60, task=["--source", source, "--target", target]
     )
     assert result.exit_code == 0
-    for word in ("unverified", "agreement", "info_max", "rod", "its folder"):
+    for word in ("unverified", "evidence", "info_max", "rod", "its folder"):
         assert word in result.stdout.lower()
     assert "needs a labelled target" in result.stderr
 

@@ -10,6 +10,9 @@ from da3d_bench.cli import deploying, options
 @click.argument("scans", type=deploying.PATH, nargs=-1, required=True)
 @click.option("--method", required=True, help="A method that needs no source: see `list methods`.")
 @deploying.new_model_option
+@click.option(
+    "--accept-worse", is_flag=True, help="Save the model even if it looks worse than the old one."
+)
 @options.scan_options
 @click.option("--steps", type=int, help="[default: 300]")
 @options.set_option
@@ -20,30 +23,13 @@ from da3d_bench.cli import deploying, options
 def command(**arguments: Any) -> None:
     """Fit a saved model to a new scanner's unlabelled scans.
 
-    It needs no source data. If the predictions collapse to one class, or a segmenter loses an
-    organ, nothing is written.
+    It needs no source data. If the new model looks worse than the old one, nothing is written.
     """
+    from da3d_bench.cli.change_summary import print_change
     from da3d_bench.deploy.adapting import Adaptation, adapt
 
     def show(result: Adaptation) -> None:
-        segments = result.objective == "segmentation"
-        form, rows = (".1%", "points") if segments else (",", "scans")
-        deploying.say(
-            f"{result.method} changed the label of {result.changed:{form}} of the {rows}."
-        )
-        deploying.print_table(
-            ["predicted", "before", "after"],
-            (
-                [name, f"{was:{form}}", f"{result.after[name]:{form}}"]
-                for name, was in result.before.items()
-            ),
-        )
-        where = (
-            "compare its organs with the old model's, using `predict --out`"
-            if segments
-            else "see `da3d-bench labels`"
-        )
-        deploying.say(f"These figures do not show that it is better: {where}.")
+        print_change(result, result.method, result.objective == "segmentation")
         deploying.say(f"Saved {result.model}")
 
     deploying.carry_out(adapt, show, **arguments)

@@ -28,18 +28,32 @@ from da3d_bench.cli import options
 @options.device_option
 @options.json_option
 def command(as_json: bool, all_data: bool, **arguments: Any) -> None:
-    """Train one method on one backbone, and score it."""
+    """Train one method on one backbone, and score it.
+
+    On an unlabelled target it also trains source_only, or reuses that run, to show what changed.
+    """
     import msgspec
 
     from da3d_bench.cli import console
+    from da3d_bench.cli.change_summary import print_change
     from da3d_bench.cli.run_summary import print_summary
+    from da3d_bench.results.unlabelled import change_between
     from da3d_bench.training.api import run
 
+    arguments |= {"holdout": not all_data, "with_unadapted": True}
     with console.progress_bars() as progress:
-        result = run(**arguments, holdout=not all_data, progress=progress, notify=console.note)
-    for message in result.record.notes:
+        result = run(**arguments, progress=progress, notify=console.note)
+    record, unadapted = result.record, result.unadapted
+    change = change_between(unadapted, result) if unadapted else None
+    for message in record.notes:
         console.note(message)
     if as_json:
-        console.print_json(msgspec.to_builtins(result.record) | {"run_dir": str(result.run_dir)})
-    else:
-        print_summary(result.record, result.run_dir)
+        printed = msgspec.to_builtins(record) | {"run_dir": str(result.run_dir)}
+        if unadapted:
+            printed |= {"change": change, "unadapted_dir": str(unadapted.run_dir)}
+        console.print_json(printed)
+        return
+    print_summary(record, result.run_dir)
+    if unadapted and change:
+        print_change(change, record.method, record.task_info.objective == "segmentation")
+        console.say(f"The model before adaptation is in {unadapted.run_dir}")

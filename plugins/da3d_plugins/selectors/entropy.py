@@ -6,7 +6,6 @@ class Entropy(Selector):
     """−mean H(p). Giving every scan one class scores perfectly."""
 
     reference = "Morerio et al., Minimal-Entropy Correlation Alignment, ICLR 2018"
-    rewards_collapse = True
 
     def score(self, predictions: Predictions) -> float:
         return -float(entropy(softmax(predictions.target_logits)).mean())

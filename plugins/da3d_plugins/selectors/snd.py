@@ -10,7 +10,6 @@ class Snd(Selector):
     """mean_i H(softmax_{j≠i}(cos(p_i, p_j) / 0.05)). Giving every scan one class scores best."""
 
     reference = "Saito et al., Tune it the Right Way, ICCV 2021"
-    rewards_collapse = True
 
     def score(self, predictions: Predictions) -> float | None:
         shares = softmax(predictions.target_logits)
