@@ -1,5 +1,6 @@
 """Scans parted into plant and ground. Clouds are (B, N, 3), with z up."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,11 +56,18 @@ def ground_of(clouds: Tensor) -> Tensor:
     first = evenly(len(scans), SCANS_TRIED_FIRST)
     for turn in (first, np.setdiff1d(np.arange(len(scans)), first)):
         for scan in turn:
-            distinct, places = np.unique(scans[scan], axis=0, return_inverse=True)
-            ground[scan] = find_ground(distinct.astype(float))[places.ravel()]
+            ground[scan] = _ground(scans[scan].astype(np.float32).tobytes())
         if not ground.any():
             break
     return torch.from_numpy(ground).to(clouds.device)
+
+
+@lru_cache(1024)
+def _ground(points: bytes) -> np.ndarray:
+    """Remembered, since a sweep's runs share their scans."""
+    cloud = np.frombuffer(points, np.float32).reshape(-1, 3)
+    distinct, places = np.unique(cloud, axis=0, return_inverse=True)
+    return find_ground(distinct.astype(float))[places.ravel()]
 
 
 def in_unit_sphere(clouds: Tensor) -> Tensor:
