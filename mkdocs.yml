@@ -73,11 +73,13 @@ nav:
       - inspect-data.md
   - In the field:
       - deploy.md
+      - measure-plants.md
       - adapt.md
       - export.md
   - Methods and plugins:
       - methods.md
       - plant-adapt.md
+      - pretrained.md
       - catalogue.md
       - plugins.md
       - plugin-reference.md
