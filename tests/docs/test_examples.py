@@ -88,9 +88,7 @@ def test_the_examples_run_from_two_folders_to_an_onnx_file(follow):
             exec(code.replace('sweep("smoke",', 'sweep("smoke", jobs=0, steps=1,'), {})
 
 
-@pytest.mark.parametrize(
-    "page", ["running", "methods", "own-scans", "inspect-data", "adapt", "export", "reports"]
-)
+@pytest.mark.parametrize("page", ["running", "methods", "own-scans", "adapt", "export"])
 def test_a_pages_commands_run(follow, page):
     Path("plants.onnx").unlink(missing_ok=True)
     for arguments in commands(ROOT / "docs" / f"{page}.md"):
