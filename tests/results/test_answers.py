@@ -153,7 +153,7 @@ def test_decided_comparisons_are_counted_without_the_references():
     records = study(source_only=0.6, good=0.9, bad=0.2, same=0.6, target_supervised=1.0)
     records += study({"task": "large", "plants": 120}, source_only=0.6, same=0.6)
     assert decided(board_of(records).rankings) == (
-        "Decided task by task: 3 of 4 comparisons with no adaptation (helps 1, harms 1, "
+        "Decided task by task: 3 of 4 comparisons against no adaptation (helps 1, harms 1, "
         "no effect 1)."
     )
 

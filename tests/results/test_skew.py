@@ -7,6 +7,7 @@ from msgspec import structs
 from da3d_bench.errors import Da3dError
 from da3d_bench.results.leaderboard import publish
 from da3d_bench.results.leaderboard.against import against_tables, set_rival
+from da3d_bench.results.leaderboard.answers import answers
 from da3d_bench.results.leaderboard.board import build_board, chosen_options
 from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from da3d_bench.results.leaderboard.side_tables import choice_tables
@@ -172,3 +173,15 @@ def test_the_chosen_option_values_are_named(tmp_path):
     for name in ("index.html", "README.md", "leaderboard.tex"):
         assert "weight=0.25" in pages(board, tmp_path)[name]
     assert choice_tables(build_board(as_runs(records), "last")) == []
+
+
+def test_a_board_of_thinned_tasks_alone_still_has_an_answer():
+    records = [
+        record
+        for shares in ("even", "95:5")
+        for info in [structs.replace(INFO, metric="accuracy", target_shares=shares)]
+        for method, right in (("source_only", 0.5), ("dann", 0.9))
+        for record in seeds_of(method, right, task=f"garden@{shares}", task_info=info)
+    ]
+    (found,) = answers(build_board(as_runs(records)))
+    assert found.detail.startswith("Averaged over 2 tasks, it gains 40.0 points")

@@ -67,7 +67,7 @@ function forest(rows, baseline, subject) {
     el("p.keys", {}, Object.entries(keys).map(([key, text]) => compared.some((row) => tone(row) === key) && el(`span.${key}`, {}, el("i.dot"), text))),
     groves,
     chartScale(place.ticks.map((tick) => [place(tick), tick > 0 ? `+${tick}` : String(tick)]),
-      `Points gained over ${baseline}, with 95% intervals`),
+      `Percentage points over ${baseline}, with 95% intervals`),
     muted([doubted && "A grey bar may miss zero, since a verdict also allows for the number of methods tried. ",
       references.includes("target_supervised") && "target_supervised trains on the target's labels, to show what is possible."]),
   ];

@@ -43,7 +43,7 @@ function plainTable({ header, rows, text_columns: names = 1, sections = {} }) {
   const others = (cells) => cells.slice(0, names).filter((cell, n) => cell && n !== main && header[n] !== "#");
   const line = (tag, cells) => el("tr", {},
     el(`${tag}.text.pinned`, {}, el("div", {}, rank(cells),
-      el("span", {}, cells[main], " ", el("span.muted", {}, others(cells).join(", "))))),
+      el("span", {}, cells[main], tag === "th" && others(cells).length ? ", " : " ", el("span.muted", {}, others(cells).join(", "))))),
     figures.map((n) => el(header[n] === "average" ? `${tag}.score` : tag, {}, cells[n])));
   const section = (text) => text && el("tr.section", {}, el("th", { colspan: figures.length + 1 }, el("span", {}, text)));
   const body = rows.map((cells, n) => [section(sections[n]), line("td", cells)]);

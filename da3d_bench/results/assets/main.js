@@ -17,7 +17,7 @@ const groups = new Map(board.groups.map((name) => [name, board.rankings.filter((
 
 const selectorCard = (table) => tableCard({ ...table, notes: table.notes.slice(1) }, "advised",
   el("p.advice", {}, table.notes[0]),
-  el("dl", {}, definitions(table.rows.map(([name]) => [name, described("selector", name)]))));
+  el("dl", {}, definitions(table.rows.map(([name]) => [name, name === "last" ? "No selector: keep the last checkpoint" : described("selector", name)]))));
 
 function answerCard({ topic, findings, rows, subject }) {
   const { method, backbone } = rows[subject] ?? {};
@@ -36,16 +36,16 @@ function gainsCard({ topic, rows, subject, basis }, position) {
     live(el("div"), [key], draw), muted(basis));
 }
 
-const taskCard = (ranking) => link("a.card.task", ranking.anchor, picture(ranking),
+const taskCard = (ranking) => link("a.card.task", ranking.name, picture(ranking),
   el("div.title", {}, el("h3", {}, ranking.name), caveats(ranking)),
   el("p", {}, ranking.summary), el("p.verdict", {}, ranking.findings[0]), muted(ranking.decided));
 
 const overview = () => [
   el("h2", {}, "What should you use?"),
-  el("p.lead", {}, "A network learns from labelled 3D scans and then meets scans that differ. " +
-    "Each method adapts it to them without their labels. Gains are in percentage points."),
-  muted(board.decided),
+  el("p.lead", {}, "A network learns from labelled 3D scans, and must then work on scans that look different. " +
+    "Each method adapts it to those without their labels."),
   el("div.answers", {}, board.answers.map(answerCard)),
+  el("p.muted.tally", {}, board.decided),
   el("div.answers.charts", {}, board.answers.map(gainsCard)),
   groups.size > 0 && [el("h2.part", {}, "The tasks"),
     el("p.lead", {}, "Each task trains on one kind of scan, before the arrow, and tests on another.")],
@@ -71,7 +71,7 @@ function taskPage(ranking) {
 }
 
 // A board of one task opens on that task.
-const pages = new Map(board.rankings.map((ranking) => [ranking.anchor, () => taskPage(ranking)]));
+const pages = new Map(board.rankings.map((ranking) => [ranking.name, () => taskPage(ranking)]));
 pages.set("", pages.size === 1 ? [...pages.values()][0] : overview);
 if (board.papers.length) pages.set("all-tasks", allTasks);
 
@@ -79,7 +79,7 @@ function navigation(page) {
   const onchange = (event) => (location.hash = address({ page: event.target.value }, { theme: view.theme }));
   const tasks = el("select", { "aria-label": "Task", onchange }, el("option", { value: "" }, "Choose a task…"),
     [...groups].map(([name, own]) => el("optgroup", { label: name },
-      own.map(({ anchor, name }) => el("option", { value: anchor, selected: anchor === page || null }, name)))));
+      own.map(({ name }) => el("option", { value: name, selected: name === page || null }, name)))));
   const tab = (anchor, text) => pages.has(anchor) && link(anchor === page ? "a.current" : "a", anchor, text);
   return [tab("", "Answer"), tab("all-tasks", "All tasks"), board.rankings.length > 1 && tasks];
 }

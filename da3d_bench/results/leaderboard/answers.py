@@ -84,7 +84,7 @@ def decided(rankings: list[Ranking]) -> str:
     parts = ", ".join(f"{name} {count:,}" for name, count in known.items())
     return (
         f"Decided{' task by task' * bool(rankings[1:])}: {sum(known.values()):,} of "
-        f"{counted(verdicts.total(), 'comparison')} with no adaptation"
+        f"{counted(verdicts.total(), 'comparison')} against no adaptation"
         + (f" ({parts})." if any(known.values()) else ".")
     )
 

@@ -1,6 +1,5 @@
 """The board as one page. Its script draws everything from the data that is gathered here."""
 
-import re
 import shlex
 from itertools import chain
 from pathlib import Path
@@ -77,7 +76,6 @@ def _ranking(ranking: Ranking, board: Board, pictures: dict[str, Path]) -> dict[
     every, side = columns(ranking), side_metrics(ranking)
     shown = {name: every[name] for name in (*_COLUMNS, *side)}
     return {
-        "anchor": re.sub(r"\W+", "-", ranking.name).strip("-"),
         "name": ranking.name,
         "caveats": ranking.caveats,
         "development": info.development,
