@@ -7,7 +7,7 @@ from da3d_bench.cli.console import note, out
 from da3d_bench.cli.tables import print_table
 from da3d_bench.escaping import printable
 from da3d_bench.results.leaderboard import wording
-from da3d_bench.results.leaderboard.answers import answers, decided, findings, topics
+from da3d_bench.results.leaderboard.answers import answer, answers, decided, topics
 from da3d_bench.results.leaderboard.board import Board, Ranking, build_board
 from da3d_bench.results.leaderboard.columns import pick, side_metrics, tabulate
 from da3d_bench.results.leaderboard.groups import BASELINE, BATCH_NORM_BASELINE, grouped
@@ -36,6 +36,8 @@ def print_board(board: Board, regrets: bool = False) -> None:
         out.print()
         _say(f"{found.topic}: {found.headline}", "bold")
         _say(found.detail)
+        if found.run_dir:
+            out.print(printable(f"Its folder: {found.run_dir}"), soft_wrap=True)
         if found.basis:
             _say(found.basis, "dim")
     if tally := decided(board.rankings):
@@ -51,12 +53,11 @@ def print_board(board: Board, regrets: bool = False) -> None:
             _print_rows(ranking, limit)
             if board.rankings[1:]:
                 out.print()
-                _say(" ".join(findings(ranking)))
+                own = answer([ranking])
+                _say(f"{own.headline} {own.detail}")
         regret = regret_tables([ranking]) if regrets else []
         for table in side_tables(ranking) + published(ranking) + regret:
             print_part(table, max(limit, 20))
-        if ranking.recommendation and (best := ranking.recommendation.best):
-            out.print(printable(f"Its folder: {best.run.run_dir}"), soft_wrap=True)
         for message in ranking.notes:
             _say(message, "yellow")
     if any(ranking.rows for ranking in board.rankings):

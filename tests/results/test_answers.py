@@ -10,7 +10,15 @@ from da3d_bench.results.leaderboard.board import build_board
 from da3d_bench.results.leaderboard.documents import csv_file
 from da3d_bench.results.leaderboard.regrets import regret_tables
 from da3d_bench.results.record import Code, Environment, Pretrained
-from tests.results.factory import INFO, as_runs, failed_record, organ_record, save, seeds_of
+from tests.results.factory import (
+    INFO,
+    as_runs,
+    failed_record,
+    organ_record,
+    save,
+    seeds_of,
+    unlabelled_run,
+)
 
 DEVELOPMENT = structs.replace(INFO, development=True)
 FROZEN = {
@@ -147,6 +155,23 @@ def test_each_objective_and_kind_of_specimen_has_its_answer_in_every_output(tmp_
     for each in found:
         assert f"{each.topic}: {each.headline} {each.detail}" in printed.split("Decided")[0]
         assert f"{each.topic}: {each.headline} {each.detail}" in markdown.split("\n## ")[0]
+
+
+def test_the_advice_for_an_unlabelled_target_opens_the_pages_and_fills_the_csv(tmp_path, cli):
+    for method, seconds in (("source_only", 30), ("shot", 38)):
+        unlabelled_run(tmp_path / "deep", method, [1] * seconds + [0] * (40 - seconds), {})
+    cli("leaderboard", tmp_path)
+    opening = (tmp_path / "README.md").read_text().split("\n## ")[0]
+    assert "Recommended, unverified: shot on pointnet" in opening
+    for page in (opening, (tmp_path / "index.html").read_text()):
+        assert "Its folder, among the runs: deep/shot" in page
+        assert str(tmp_path) not in page
+    lines = csv.DictReader((tmp_path / "leaderboard.csv").read_text().splitlines())
+    assert [(r["method"], r["recommended"], r["share_tomato"]) for r in lines] == [
+        ("shot", "True", "0.9500"),
+        ("source_only", "False", "0.7500"),
+    ]
+    assert cli("leaderboard", tmp_path).exit_code == 0
 
 
 def test_decided_comparisons_are_counted_without_the_references():

@@ -48,7 +48,9 @@ def page(browser, tmp_path, cli):
 
 
 def test_from_the_answer_to_a_row_and_back_and_by_a_link(page):
-    expect(page.locator(".answer")).to_contain_text("Use dann on pointnet.Averaged over 2 tasks")
+    expect(page.locator(".answer").first).to_contain_text(
+        "Use dann on pointnet.Averaged over 2 tasks"
+    )
     expect(page.locator(".tree.helps")).to_have_text(["dann+20.0 ±6", "mmd+10.0 ±6"])
     expect(page.get_by_role("main")).to_contain_text("4 of 4 comparisons")
     assert page.locator(".task img").evaluate("image => image.naturalWidth") == 2
@@ -108,7 +110,7 @@ def test_a_phone_shows_a_rows_name_and_its_result_together(page):
     light = page.evaluate(background)
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(background) != light
-    expect(page.locator(".answer")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".answer").first).to_be_in_viewport(ratio=1)
 
     def together(row, figure):
         row.locator(figure).last.scroll_into_view_if_needed()

@@ -47,6 +47,11 @@ def assert_speaks_of_objects(text):
     assert "object" in prose
 
 
+def test_the_data_commands_take_a_thinned_task(cli, drawn):
+    thinned = cli("data", "prepare", "few_objects@95:5")
+    assert (thinned.exit_code, thinned.stdout) == (0, cli("data", "prepare", "few_objects").stdout)
+
+
 @pytest.mark.parametrize("command", ["prepare", "show", "audit"])
 def test_the_data_commands(cli, drawn, command, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)

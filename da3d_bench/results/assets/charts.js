@@ -58,7 +58,7 @@ function forest(rows, baseline, subject) {
   const groves = backbones.map((backbone) => {
     const base = rows.find((row) => row.backbone === backbone && label(row) === baseline);
     const own = on(backbone).sort((a, b) => a.reference - b.reference || b.gains[baseline].mean - a.gains[baseline].mean);
-    return [el("p.grove", {}, `On ${backbone}`, base && `, from ${fixed(base.score)}% with ${baseline}`), own.map(tree)];
+    return [el("p.grove", {}, `On ${backbone}`, base && `, from ${fixed(base.score)}% ${baseline === "source_only" ? "without adapting" : `with ${baseline}`}`), own.map(tree)];
   });
   const keys = { helps: "helps", harms: "harms", idle: "no effect", "": "not decided", hollow: "reference" };
   const references = distinct(compared.filter((row) => row.reference).map((row) => row.method));

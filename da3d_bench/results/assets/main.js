@@ -10,7 +10,8 @@ function provenance(ranking) {
   return card("Where the data comes from", el("dl", {}, definitions([...domains, classes])));
 }
 
-const said = ([headline, ...rest]) => headline && [el("p.headline", {}, headline), rest.map((text) => el("p", {}, text))];
+const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
+const said = ([headline, ...rest]) => [el("p.headline", {}, headline), rest.map((text) => el("p", {}, withCode(text)))];
 const caveats = (ranking) => ranking.caveats.map((text) => chip(text, "warn"));
 const picture = (ranking) => ranking.picture && el("img", { src: ranking.picture, alt: `Clouds of ${ranking.name}` });
 const groups = new Map(board.groups.map((name) => [name, board.rankings.filter(({ group }) => group === name)]));
@@ -46,7 +47,7 @@ const overview = () => [
     "Each method adapts it to those without their labels."),
   el("div.answers", {}, board.answers.map(answerCard)),
   el("p.muted.tally", {}, board.decided),
-  el("div.answers.charts", {}, board.answers.map(gainsCard)),
+  el("div.answers.charts", {}, board.answers.map((answer, n) => answer.rows.length > 0 && gainsCard(answer, n))),
   groups.size > 0 && [el("h2.part", {}, "The tasks"),
     el("p.lead", {}, "Each task trains on one kind of scan, before the arrow, and tests on another.")],
   [...groups].map(([name, own]) => [el("h3.group", {}, name), el("div.tasks", {}, own.map(taskCard))]),
@@ -61,7 +62,7 @@ function taskPage(ranking) {
     el("div.hero", {},
       el("div", {},
         el("div.title", {}, el("h2", {}, ranking.name), caveats(ranking)), el("p.lead", {}, ranking.summary),
-        ranking.findings.length > 0 && el("section.card.answer", {}, said(ranking.findings))),
+        el("section.card.answer", {}, said(ranking.findings))),
       picture(ranking)),
     ranking.rows.length ? rankedRows(ranking) : [muted(ranking.terms), notes(ranking.notes)],
     ranking.published.map((table) => tableCard(table, "reported")),

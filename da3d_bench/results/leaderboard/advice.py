@@ -38,10 +38,27 @@ def advice_tables(recommendation: Recommendation, info: TaskInfo) -> list[Table]
         "baseline's, and the evidence for those changes, from −100 to 100."
     )
     tables = [Table("Selector scores (higher is better)", ["#", *selectors], scores)]
-    predictions = Table(
-        "Predictions", header, shares, [note, *_advice(recommendation, segments)], 2
-    )
-    return [*tables * bool(selectors), predictions]
+    return [Table("Predictions", header, shares, [note], 2), *tables * bool(selectors)]
+
+
+def advice_lines(recommendation: Recommendation, info: TaskInfo) -> list[dict[str, object]]:
+    """Each run's values for the CSV, best first."""
+    return [
+        {
+            "backbone": record.backbone,
+            "method": record.method,
+            "options": record.variant or describe_options(record),
+            "rank": None,
+            "near_best": None,
+            "seed": record.seed,
+            "run": record.id,
+            "recommended": candidate is recommendation.best,
+            **{n: getattr(candidate.change, n, None) for n in ("changed", "evidence", "outlook")},
+            **{f"share_{n}": s for n, s in zip(answers_of(info), candidate.shares, strict=False)},
+        }
+        for candidate in recommendation.candidates
+        for record in [candidate.run.record]
+    ]
 
 
 def _label(candidate: Candidate) -> str:
@@ -51,20 +68,24 @@ def _label(candidate: Candidate) -> str:
     return f"{method} on {record.backbone}, seed {record.seed}"
 
 
-def _advice(recommendation: Recommendation, segments: bool) -> list[str]:
+def advice_sentences(recommendation: Recommendation, segments: bool) -> list[str]:
+    """The first says what to use."""
     best, baseline = recommendation.best, recommendation.baseline
     if best is None:
         return [
-            f"No model is recommended: there is no {BASELINE} run to judge these against, and "
-            f"adapting can do harm. Repeat the sweep with --method {BASELINE} added."
+            f"No model is recommended: there is no {BASELINE} run to judge these against.",
+            f"Adapting can do harm, so repeat the sweep with --method {BASELINE} added.",
         ]
     name = f"{_label(best)} (run {best.run.record.id})"
     if best.run.record.method != BASELINE:
-        advice = [f"Recommended, unverified: {name}. The evidence favours the labels it changed."]
+        advice = [
+            f"Recommended, unverified: {name}.",
+            "The evidence favours the labels it changed.",
+        ]
     else:
         advice = [
-            f"Recommended, unverified: do not adapt, and use {name}. No adapted run has clear "
-            "evidence for its changes."
+            f"Recommended, unverified: do not adapt, and use {name}.",
+            "No adapted run has clear evidence for its changes.",
         ]
     if best.change and best.change.lost:
         advice.append(f"It gives no point to {' or '.join(best.change.lost)}, so do not trust it.")

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from os.path import relpath
+from pathlib import Path
 
 from da3d_bench.results.leaderboard import wording
+from da3d_bench.results.leaderboard.advice import advice_sentences
 from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.evidence import Evidence, widest_evidence
 from da3d_bench.results.leaderboard.groups import BASELINE, grouped
@@ -28,7 +31,21 @@ class Answer:
 
     @property
     def topic(self) -> str:
-        return self.evidence.rankings[0].topic
+        first = self.evidence.rankings[0]
+        return f"{first.name} (no test labels)" if first.recommendation else first.topic
+
+    @property
+    def run_dir(self) -> Path | None:
+        """Of the one run that is recommended, where the target has no labels."""
+        recommendation = self.evidence.rankings[0].recommendation
+        return recommendation.best.run.run_dir if recommendation and recommendation.best else None
+
+    def paragraphs(self, folder: Path) -> list[str]:
+        """For a page. Pages travel, so they give a run's place within the folder of the runs."""
+        where = (
+            [f"Its folder, among the runs: {relpath(self.run_dir, folder)}"] if self.run_dir else []
+        )
+        return [self.headline, self.detail, *where]
 
 
 def topics(rankings: Iterable[Ranking]) -> list[list[Ranking]]:
@@ -38,11 +55,15 @@ def topics(rankings: Iterable[Ranking]) -> list[list[Ranking]]:
 
 
 def answers(board: Board) -> list[Answer]:
-    return [answer(own) for own in topics(board.rankings or board.thinned)]
+    unlabelled = [[ranking] for ranking in board.rankings if ranking.recommendation]
+    return [answer(own) for own in (topics(board.rankings) or topics(board.thinned)) + unlabelled]
 
 
 def answer(rankings: list[Ranking]) -> Answer:
     evidence = widest_evidence(rankings)
+    if recommendation := rankings[0].recommendation:
+        headline, *more = advice_sentences(recommendation, rankings[0].segments)
+        return Answer(evidence, headline, " ".join(more))
     if not evidence.ranked:
         return _unranked(evidence)
     headline, row = _choice(evidence.ranked)
@@ -60,14 +81,6 @@ def answer(rankings: list[Ranking]) -> Answer:
     ]
     detail = " ".join(filter(None, sentences))
     return Answer(evidence, headline, detail, row, _basis(row, evidence, rankings))
-
-
-def findings(ranking: Ranking) -> list[str]:
-    """One task's answer."""
-    if not ranking.rows:
-        return []
-    found = answer([ranking])
-    return [found.headline, found.detail]
 
 
 def decided(rankings: list[Ranking]) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from da3d_bench.results.leaderboard import wording
-from da3d_bench.results.leaderboard.answers import Answer, answers, decided, findings, topics
+from da3d_bench.results.leaderboard.answers import Answer, answer, answers, decided, topics
 from da3d_bench.results.leaderboard.board import Board, Ranking
 from da3d_bench.results.leaderboard.columns import Column, columns, shown_score, side_metrics
 from da3d_bench.results.leaderboard.documents import GENERATED
@@ -33,8 +33,8 @@ def html_file(board: Board, papers: list[Table], folder: Path) -> str:
     in_order.sort(key=lambda ranking: ranking.sample.task_info.development)
     data = {
         "afterwards": [selecting] if board.selector else [],
-        "rankings": [_ranking(ranking, board, pictures) for ranking in board.rankings],
-        "answers": [_answer(found) for found in answers(board)],
+        "rankings": [_ranking(ranking, board, folder, pictures) for ranking in board.rankings],
+        "answers": [_answer(found, folder) for found in answers(board)],
         "groups": list(dict.fromkeys(map(_group, in_order))),
         "decided": decided(board.rankings),
         "papers": papers,
@@ -51,11 +51,11 @@ def _group(ranking: Ranking) -> str:
     return ranking.topic + ": development tasks" * ranking.sample.task_info.development
 
 
-def _answer(found: Answer) -> dict[str, Any]:
+def _answer(found: Answer, folder: Path) -> dict[str, Any]:
     rows = list(found.evidence.lines)
     return {
         "topic": found.topic,
-        "findings": [found.headline, found.detail],
+        "findings": found.paragraphs(folder),
         "basis": found.basis,
         "subject": rows.index(found.subject) if found.subject else None,
         "rows": [
@@ -70,7 +70,9 @@ def _answer(found: Answer) -> dict[str, Any]:
     }
 
 
-def _ranking(ranking: Ranking, board: Board, pictures: dict[str, Path]) -> dict[str, Any]:
+def _ranking(
+    ranking: Ranking, board: Board, folder: Path, pictures: dict[str, Path]
+) -> dict[str, Any]:
     record, info = ranking.sample, ranking.sample.task_info
     picture = pictures.get(record.task)
     every, side = columns(ranking), side_metrics(ranking)
@@ -82,7 +84,7 @@ def _ranking(ranking: Ranking, board: Board, pictures: dict[str, Path]) -> dict[
         "summary": info.summary,
         "terms": wording.terms(ranking, board),
         "group": _group(ranking),
-        "findings": findings(ranking),
+        "findings": answer([ranking]).paragraphs(folder),
         "decided": decided([ranking]),
         "notes": ranking.notes,
         "headings": {name: column.heading for name, column in shown.items()},

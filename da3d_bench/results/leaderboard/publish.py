@@ -70,7 +70,7 @@ def render_pages(board: Board, folder: Path, papers: list[Table]) -> dict[str, s
     gains = against_tables(board, BASELINE) if alone else []
     pages = {
         "index.html": html_file(board, papers, folder),
-        "README.md": documents.markdown_file(board, papers),
+        "README.md": documents.markdown_file(board, papers, folder),
         "leaderboard.csv": documents.csv_file(replace(board, rankings=board.every_ranking)),
         "leaderboard.tex": documents.latex_file([*papers, *gains]),
     }
