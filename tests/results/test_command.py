@@ -57,6 +57,12 @@ def test_somebody_elses_file_is_never_replaced(tmp_path, cli, name):
     assert [cli("leaderboard", tmp_path).exit_code for _ in range(2)] == [0, 0]
 
 
+def test_the_pages_are_written_even_if_the_output_is_cut_short(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("da3d_bench.cli.board.print_board", lambda *_: sys.exit(1))
+    cli("leaderboard", save(RECORDS, tmp_path))
+    assert all(pages_in(tmp_path).values())
+
+
 def test_names_stay_text(tmp_path, cli):
     info = structs.replace(INFO, summary="\x1b[2J", caveat="\x1b]0;title\x07")
     save(seeds_of(ODD_NAME, 0.8, task_info=info), tmp_path)

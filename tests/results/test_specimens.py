@@ -47,9 +47,8 @@ def assert_speaks_of_objects(text):
     assert "object" in prose
 
 
-def test_the_data_commands_take_a_thinned_task(cli, drawn):
-    thinned = cli("data", "prepare", "few_objects@95:5")
-    assert (thinned.exit_code, thinned.stdout) == (0, cli("data", "prepare", "few_objects").stdout)
+def test_the_data_commands_take_a_thinned_name_for_a_task(cli, drawn):
+    assert "few_objects cannot be thinned" in cli("data", "prepare", "few_objects@95:5").stderr
 
 
 @pytest.mark.parametrize("command", ["prepare", "show", "audit"])

@@ -54,7 +54,8 @@ def command(
 ) -> None:
     """Rank the runs under RESULTS_DIR (default: runs).
 
-    Prints the tables, and writes index.html, README.md, leaderboard.csv and leaderboard.tex.
+    Says what to use, prints the tables, and writes index.html, README.md, leaderboard.csv
+    and leaderboard.tex.
     """
     from da3d_bench.cli import board as terminal
     from da3d_bench.cli import console
@@ -81,10 +82,12 @@ def command(
         papers = paper.paper_tables(board, layout)
         papers += against_tables(board, against) if against else []
         pages = publish.render_pages(board, results_dir, papers)
-        terminal.print_board(board, regret)
-        if metric or split or cited or against or tasks[1:]:
-            for table in papers:
+        try:
+            terminal.print_board(board, regret)
+            for table in papers if metric or split or cited or against or tasks[1:] else ():
                 terminal.print_part(table)
+        finally:
+            # Also when only the answer is read, as through `head`.
+            publish.write_pages(pages, out, force)
         del board  # or the collector would scan every record on resuming
-    publish.write_pages(pages, out, force)
     console.out.print(f"Wrote {out / 'index.html'}, with Markdown, CSV and LaTeX.", soft_wrap=True)
