@@ -12,7 +12,9 @@ T = TypeVar("T")
 
 PATH = click.Path(path_type=Path)
 model_argument = click.argument("model", type=PATH)
-seed_option = click.option("--seed", type=int, default=0, show_default=True)
+seed_option = click.option(
+    "--seed", type=int, default=0, show_default=True, help="The seed of every random choice."
+)
 new_model_option = options.together(
     click.option(
         "--out",

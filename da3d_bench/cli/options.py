@@ -35,7 +35,9 @@ def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else."
 )
-device_option = click.option("--device", help="cpu, cuda or cuda:N.  [default: a GPU if present]")
+device_option = click.option(
+    "--device", help="Where to compute: cpu, cuda or cuda:N.  [default: a GPU if present]"
+)
 data_dir_option = click.option(
     "--data-dir",
     type=click.Path(path_type=Path),
@@ -46,7 +48,7 @@ out_option = click.option(
     type=click.Path(path_type=Path),
     default="runs",
     show_default=True,
-    help="The folder that runs go under.",
+    help="The folder in which runs are saved.",
 )
 plugin_option = click.option(
     "--plugin",
@@ -77,7 +79,8 @@ plant_pattern_option = click.option(
     "--plant-pattern",
     multiple=True,
     metavar="REGEX",
-    help="Finds the plant id in a scan's name. Repeat it if the folders' names differ.",
+    help="A regular expression that finds the plant's id in a scan's name. Repeat it if "
+    "the folders' scans are named differently.",
 )
 label_options = together(
     click.option(
@@ -124,10 +127,13 @@ scan_options = together(
     ),
     _side_option(
         "--remove-soil",
-        help="Cut the soil. SIDE is source, target, none, or by default both. A segmenter "
-        "without a ground class sets soil and pots aside unless you give none.",
+        help="Remove the soil. SIDE is source, target, none, or by default both. A segmenter "
+        "without a ground class does this unless you give none.",
     ),
-    _side_option("--remove-outliers", help="Drop sparse noise around the plant."),
+    _side_option(
+        "--remove-outliers",
+        help="Drop sparse noise around the plant. SIDE is as for --remove-soil.",
+    ),
     _side_option("--keep-strays", help="Keep far, isolated points, which are otherwise dropped."),
     plant_pattern_option,
 )
@@ -135,10 +141,12 @@ data_options = together(
     click.option(
         "--source",
         multiple=True,
-        help="A dataset, or a folder or zip with a subfolder per class (or with point labels, for "
-        "--segment). Repeat it to pool several.",
+        help="The labelled scans: a dataset, or a folder or zip with a subfolder per class (or "
+        "with point labels, for --segment). Repeat it to pool several.",
     ),
-    click.option("--target", help="A dataset, folder or zip. It may be flat, with no labels."),
+    click.option(
+        "--target", help="The scans to adapt to: a dataset, folder or zip. They need no labels."
+    ),
     click.option(
         "--segment", is_flag=True, help="Label each point with its organ, and not each scan."
     ),
@@ -162,11 +170,13 @@ budget_options = together(
     click.option(
         "--budget",
         type=click.Choice(["quick", "full"], case_sensitive=False),
-        help="quick: 256 points, 300 steps, 16 + 16 clouds (default on a CPU). "
-        "full: 1,024 points, 2,000 steps, 32 + 32 (default on a GPU).",
+        help="How much to train. quick takes 300 steps, and full takes 2,000 with more and larger "
+        "clouds.  [default: quick on a CPU, full on a GPU]",
     ),
-    click.option("--steps", type=int, help="Override the budget's steps."),
+    click.option("--steps", type=int, help="Override the budget's number of training steps."),
     click.option("--points", type=int, help="Override the budget's points per cloud."),
-    click.option("--batch-size", type=int, help="Override the budget's clouds per domain."),
+    click.option(
+        "--batch-size", type=int, help="Override how many clouds each step takes from each domain."
+    ),
     set_option,
 )

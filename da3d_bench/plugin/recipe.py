@@ -10,22 +10,30 @@ from da3d_bench.plugin.options import Configurable, option
 
 
 class Recipe(Configurable):
-    lr: float = option(1e-3, "Adam's first learning rate, which decays on a cosine.", above=0)
+    lr: float = option(
+        1e-3, "Adam's learning rate at the start. It then falls along a cosine.", above=0
+    )
     weight_decay: float = option(5e-5, "Adam's weight decay.", at_least=0)
     label_smoothing: float = option(
         0.1, "Label smoothing of the source loss.", at_least=0, at_most=1
     )
     rotate: bool = option(True, "Turn each cloud about z by a random angle.")
-    scale: float = option(0.2, "Scale each cloud by 1 ± up to this.", at_least=0, at_most=0.9)
+    scale: float = option(
+        0.2, "Scale each cloud by a random factor within 1 ± this.", at_least=0, at_most=0.9
+    )
     noise: float = option(0.01, "Standard deviation of the noise on each point.", at_least=0)
-    noise_limit: float = option(0.0, "Clip the noise at ± this distance; 0 never.", at_least=0)
+    noise_limit: float = option(
+        0.0, "Clip the noise at this distance. 0 means no limit.", at_least=0
+    )
     balance_classes: bool = option(True, "Draw each source class equally often.")
     joint_pass: bool = option(True, "Pass both domains through the network together.")
     target_statistics: bool = option(
         False, "Where the domains pass apart, batch norm saves only the target's statistics."
     )
     patience: int = option(
-        0, "Stop after this many checkpoints without a better selector score; 0 never.", at_least=0
+        0,
+        "Stop after this many checkpoints without a better selector score. 0 never stops.",
+        at_least=0,
     )
 
     def __init__(self, **options: object) -> None:

@@ -56,14 +56,14 @@ def prepare(as_json: bool, **given: Any) -> None:
     type=click.IntRange(1, 1000),
     default=40,
     show_default=True,
-    help="The most scans on a sheet, spread over the class.",
+    help="The most scans to draw of each class.",
 )
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
     default="runs/sheets",
     show_default=True,
-    help="The folder for the sheets.",
+    help="The folder for the pictures.",
 )
 @click.option("--backbone", help="Draw the images that this pretrained backbone is shown.")
 @options.force_option
@@ -93,9 +93,10 @@ def show(
 @command.command()
 @_subject_options
 def audit(as_json: bool, **given: Any) -> None:
-    """Check counts, duplicates, up axes, priors and trivial cues.
+    """Check scans for duplicates, a wrong up axis and other faults.
 
-    NAME_OR_DIR is a task, a dataset, a folder or a zip. With --segment, or for a task that
+    NAME_OR_DIR is a task, a dataset, a folder or a zip. It also counts scans and plants, and says
+    whether size alone tells the classes or domains apart. With --segment, or for a task that
     segments, it gives each organ's share of the points.
     """
     from da3d_bench.cli.audit_summary import print_audit

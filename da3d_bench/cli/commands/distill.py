@@ -9,9 +9,11 @@ from da3d_bench.cli import deploying, options
 @deploying.model_argument
 @deploying.new_model_option
 @deploying.scans_option
-@click.option("--backbone", help="The student's backbone. It must have the option `width`.")
-@click.option("--width", type=float, help="Its share of the usual width.  [default: 0.25]")
-@click.option("--steps", type=int, help="[default: 1,000]")
+@click.option("--backbone", help="The new network's backbone. It must have the option `width`.")
+@click.option(
+    "--width", type=float, help="Its width, as a share of the usual one.  [default: 0.25]"
+)
+@click.option("--steps", type=int, help="The number of training steps.  [default: 1,000]")
 @deploying.seed_option
 @options.plugin_option
 @options.device_option
@@ -19,7 +21,8 @@ from da3d_bench.cli import deploying, options
 def command(**arguments: Any) -> None:
     """Teach a narrow network what a saved model predicts.
 
-    It learns from the run's unlabelled scans, and both are scored on the run's test scans.
+    MODEL is a run's folder or a model file. The new network learns from the run's unlabelled
+    scans, and both networks are scored on the run's test scans.
     """
     from da3d_bench.deploy.distilling import Distilled, distill
 

@@ -7,8 +7,14 @@ from da3d_bench.cli import deploying, options
 
 @options.command("export")
 @deploying.model_argument
-@click.option("--onnx", type=deploying.PATH, required=True, metavar="FILE", help="The .onnx file.")
-@click.option("--int8", is_flag=True, help="Quantise it, calibrated on the run's unlabelled scans.")
+@click.option(
+    "--onnx", type=deploying.PATH, required=True, metavar="FILE", help="The .onnx file to write."
+)
+@click.option(
+    "--int8",
+    is_flag=True,
+    help="Quantise it to 8-bit integers, calibrated on the run's unlabelled scans.",
+)
 @options.force_option
 @deploying.scans_option
 @options.plugin_option

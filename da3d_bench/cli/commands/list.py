@@ -17,7 +17,7 @@ HINT = """\
 def command(kind: str | None, name: str | None, as_json: bool, markdown: bool) -> None:
     """List the plugins, or describe one with its options.
 
-    KIND is backbones, methods, datasets, tasks, selectors or loggers; or options, for the
+    KIND is backbones, methods, datasets, tasks, selectors or loggers. `list options` shows the
     training options that all methods share.
     """
     from da3d_bench.cli import console, listing

@@ -18,7 +18,9 @@ def command() -> None:
     "kind", type=click.Choice(["method", "backbone", "encoder", "dataset"], case_sensitive=False)
 )
 @click.argument("name")
-@click.option("--out", type=click.Path(path_type=Path), default=".", help="Where to put it.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), default=".", help="The folder to put it in."
+)
 def new(kind: str, name: str, out: Path) -> None:
     """Write an installable package, da3d-NAME, that runs and passes its test as it is."""
     from da3d_bench.kit.scaffold import new_plugin, registered_as, run_arguments
@@ -35,16 +37,16 @@ def new(kind: str, name: str, out: Path) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--kind", help="Such as method, where plugins of several kinds have this name.")
+@click.option("--kind", help="The plugin's kind, such as method, if several kinds have this name.")
 @click.option("--backbone", help="The backbone to try a method on.  [default: a small one]")
 @shared.set_option
 @shared.data_dir_option
 @shared.plugin_option
 @shared.json_option
 def check(as_json: bool, **arguments: Any) -> None:
-    """Run the conformance suite on a plugin. Each failure says what to change.
+    """Test a plugin for common faults. Each failure says what to change.
 
-    --set takes the plugin's own options. It exits with 1 if a check fails.
+    --set takes the plugin's own options. The exit status is 1 if a check fails.
     """
     from itertools import groupby
 

@@ -9,22 +9,27 @@ HEADINGS += ["median ms", "p95 ms", "clouds/s"]
 
 
 @options.command("profile")
-@click.option("--backbone", "backbones", multiple=True, help="Repeatable.  [default: all]")
+@click.option(
+    "--backbone",
+    "backbones",
+    multiple=True,
+    help="A backbone to measure. Repeatable.  [default: all]",
+)
 @click.option(
     "--runtime",
     "runtimes",
     multiple=True,
     type=click.Choice(["torch", "onnx", "int8"], case_sensitive=False),
     default=["torch", "onnx", "int8"],
-    help="Repeatable.  [default: all]",
+    help="How to run it. Repeatable.  [default: all]",
 )
-@click.option("--points", type=int, default=1024, show_default=True, help="In each cloud.")
+@click.option("--points", type=int, default=1024, show_default=True, help="Points in each cloud.")
 @click.option(
     "--seconds",
     type=click.FloatRange(0, 600),
     default=0.5,
     show_default=True,
-    help="The least time for each measurement.",
+    help="Repeat each measurement for at least this long.",
 )
 @options.plugin_option
 @options.json_option

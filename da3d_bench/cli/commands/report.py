@@ -15,9 +15,9 @@ from da3d_bench.cli import options
 )
 @options.force_option
 def command(run_dir: Path, other_run_dir: Path | None, out: Path | None, force: bool) -> None:
-    """Diagnose a run, or show two side by side.
+    """Write a report on a run, or on two side by side.
 
-    Writes one self-contained page, and each of its figures as PDF and PNG.
+    The report is one self-contained page. Each of its figures is also saved as PDF and PNG.
     """
     from da3d_bench.cli import console
     from da3d_bench.results.report.page import write_report

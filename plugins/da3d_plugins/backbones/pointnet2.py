@@ -50,7 +50,11 @@ class PointNet2(Backbone):
     capturable = True
     out_features = 1024
     point_features = 128 + 256
-    radius: float = option(0.2, "The first level's ball radius. The second's is twice it.", above=0)
+    radius: float = option(
+        0.2,
+        "Radius of the first level's neighbourhoods. The second level's is twice as large.",
+        above=0,
+    )
 
     def build(self) -> None:
         self.levels = nn.ModuleList(

@@ -16,7 +16,7 @@ class WithTeacher(Method):
 
     decay: float = option(
         0.95,
-        "Share of the teacher that each step keeps.",
+        "Share of its own weights that the teacher keeps at each step.",
         at_least=0,
         at_most=1,
         search=Uniform(0.9, 0.99),

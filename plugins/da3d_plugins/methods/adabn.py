@@ -22,7 +22,11 @@ class Adabn(SourceFree, NeedsBatchNorm):
     reference = "Li et al., Revisiting Batch Normalization for Practical Domain Adaptation, 2016"
     refreshes = 1
     weight: float = option(
-        1.0, "Share of the target's statistics.", at_least=0, at_most=1, search=Uniform(0.3, 1)
+        1.0,
+        "Share of the new statistics that comes from the target.",
+        at_least=0,
+        at_most=1,
+        search=Uniform(0.3, 1),
     )
 
     def build(self) -> None:

@@ -24,7 +24,9 @@ class Cdan(Dann):
 
     reference = "Long et al., Conditional Adversarial Domain Adaptation, NeurIPS 2018"
     capturable = True
-    entropy_conditioning: bool = option(False, "Weight each row by 1 + exp(−H(p)): CDAN+E.")
+    entropy_conditioning: bool = option(
+        False, "Give confident predictions more weight, by 1 + exp(−entropy), as CDAN+E does."
+    )
 
     class_map: Tensor
     feature_map: Tensor

@@ -32,9 +32,11 @@ class Contrastive(Method):
         0.2, "Temperature of the NT-Xent loss.", above=0, search=LogUniform(0.05, 1)
     )
     crop: float = option(
-        0.3, "Most of a cloud that its second view loses.", at_least=0, at_most=0.9
+        0.3, "Largest share of a cloud that is cut off its second view.", at_least=0, at_most=0.9
     )
-    jitter: float = option(0.05, "Most noise that the second view gets.", at_least=0)
+    jitter: float = option(
+        0.05, "Largest standard deviation of the second view's noise.", at_least=0
+    )
 
     def build(self) -> None:
         features = self.network.backbone.out_features

@@ -43,9 +43,15 @@ class Cosmix(WithTeacher):
         1.0, "Weight of the loss on the mixed target.", at_least=0, search=LogUniform(0.1, 3)
     )
     threshold: float = option(
-        0.85, "The confidence that a label needs.", at_least=0, at_most=1, search=Uniform(0.7, 0.99)
+        0.85,
+        "The confidence that a prediction needs to become a label.",
+        at_least=0,
+        at_most=1,
+        search=Uniform(0.7, 0.99),
     )
-    warm_up: float = option(0.5, "Share of the run before any mixing.", at_least=0, at_most=1)
+    warm_up: float = option(
+        0.5, "Share of the run that passes before clouds are mixed.", at_least=0, at_most=1
+    )
     organs: float = option(
         0.5, "Share of a source cloud's organs that are pasted.", above=0, at_most=1
     )

@@ -36,9 +36,15 @@ class Gast(Method):
     rotation: float = option(0.4, "Weight of the rotation task.", at_least=0)
     location: float = option(1.0, "Weight of the location task.", at_least=0)
     pseudo_labels: float = option(1.0, "Weight of the self-training.", at_least=0)
-    warm_up: float = option(0.5, "Share of the run before self-training.", above=0, at_most=1)
+    warm_up: float = option(
+        0.5, "Share of the run that passes before self-training.", above=0, at_most=1
+    )
     threshold: float = option(
-        0.8, "The confidence of the first round.", at_least=0, at_most=1, search=Uniform(0.6, 0.95)
+        0.8,
+        "The confidence that a prediction needs to become a label, in the first round.",
+        at_least=0,
+        at_most=1,
+        search=Uniform(0.6, 0.95),
     )
 
     labels: Tensor

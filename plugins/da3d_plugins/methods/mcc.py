@@ -20,7 +20,12 @@ class Mcc(Method):
     weight: float = option(
         1.0, "Weight of the class confusion.", at_least=0, search=LogUniform(0.1, 3)
     )
-    temperature: float = option(2.5, "Softens the predictions.", above=0, search=Uniform(1, 4))
+    temperature: float = option(
+        2.5,
+        "Divides the logits, so a higher value softens the predictions.",
+        above=0,
+        search=Uniform(1, 4),
+    )
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Tensor]:
         confusion = class_confusion(outputs.target_logits / self.temperature)

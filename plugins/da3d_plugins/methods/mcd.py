@@ -26,7 +26,12 @@ class Mcd(Method):
     capturable = True
     weight: float = option(1.0, "Weight of the discrepancy.", at_least=0, search=LogUniform(0.1, 3))
     balance: float = option(0.01, "Weight of the class-balance term.", at_least=0)
-    backbone_updates: int = option(4, "Repeats of C.", at_least=1, search=Choice((1, 2, 4)))
+    backbone_updates: int = option(
+        4,
+        "How often each step updates the backbone to make the heads agree.",
+        at_least=1,
+        search=Choice((1, 2, 4)),
+    )
 
     def build(self) -> None:
         self.second_head = self.network.backbone.make_head(self.setting.classes)

@@ -27,7 +27,11 @@ class Osbp(Method):
         1.0, "Weight of the boundary loss.", at_least=0, search=LogUniform(0.1, 3)
     )
     boundary: float = option(
-        0.5, "Higher calls more clouds unknown.", at_least=0, at_most=1, search=Uniform(0.3, 0.7)
+        0.5,
+        "The probability of unknown that divides the target. Raise it to call more clouds unknown.",
+        at_least=0,
+        at_most=1,
+        search=Uniform(0.3, 0.7),
     )
 
     @classmethod

@@ -45,9 +45,17 @@ class Pointdan(Method):
     capturable = True
     alters_network = True
     weight: float = option(
-        2.0, "Weight of both alignments.", at_least=0, search=LogUniform(0.3, 10)
+        2.0,
+        "Weight of both the local and the global alignment.",
+        at_least=0,
+        search=LogUniform(0.3, 10),
     )
-    local: float = option(0.5, "Weight of the nodes' MMD.", at_least=0, search=LogUniform(0.1, 10))
+    local: float = option(
+        0.5,
+        "Weight of the MMD between the domains' local nodes.",
+        at_least=0,
+        search=LogUniform(0.1, 10),
+    )
 
     @classmethod
     def skip_reason(cls, backbone: type[Backbone], kind: str) -> str | None:

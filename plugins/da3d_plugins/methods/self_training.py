@@ -35,13 +35,21 @@ class SelfTraining(Method):
         1.0, "Weight of the pseudo-label loss.", at_least=0, search=LogUniform(0.1, 3)
     )
     threshold: float = option(
-        0.9, "The confidence that a label needs.", at_least=0, at_most=1, search=Uniform(0.7, 0.99)
+        0.9,
+        "The confidence that a prediction needs to become a label.",
+        at_least=0,
+        at_most=1,
+        search=Uniform(0.7, 0.99),
     )
     crop: float = option(
-        0.3, "Most of a cloud that its strong view loses.", at_least=0, at_most=0.9
+        0.3, "Largest share of a cloud that is cut off its strong view.", at_least=0, at_most=0.9
     )
-    jitter: float = option(0.05, "Most noise that the strong view gets.", at_least=0)
-    align: bool = option(True, "Divide the predictions by their batch mean, in classification.")
+    jitter: float = option(
+        0.05, "Largest standard deviation of the strong view's noise.", at_least=0
+    )
+    align: bool = option(
+        True, "In classification, even out the classes by dividing predictions by their batch mean."
+    )
 
     def copies(self) -> dict[str, Edit]:
         return {"self_training": strong_copy(self.setting.recipe, self.crop)}

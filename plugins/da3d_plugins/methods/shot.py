@@ -28,7 +28,7 @@ class Shot(SourceFree):
     capturable = True
     refreshes = 15
     weight: float = option(
-        1.0, "Weight of all the terms. At 0, only the statistics adapt.", at_least=0
+        1.0, "Weight of all the terms. At 0, only batch norm's statistics adapt.", at_least=0
     )
     pseudo_labels: float = option(
         0.3, "Weight of the pseudo-labels' loss.", at_least=0, search=Uniform(0, 1)

@@ -24,12 +24,12 @@ class Tent(SourceFree, NeedsBatchNorm):
     reference = "Wang et al., Tent: Fully Test-Time Adaptation by Entropy Minimization, ICLR 2021"
     refreshes = 1
     weight: float = option(
-        1.0, "Weight of the entropy. At 0, only the statistics adapt.", at_least=0
+        1.0, "Weight of the entropy. At 0, only batch norm's statistics adapt.", at_least=0
     )
     lr_factor: float = option(
         1.0, "Multiplies the learning rate.", above=0, search=LogUniform(0.1, 10)
     )
-    epochs: int = option(1, "Passes over the target.", at_least=1)
+    epochs: int = option(1, "Number of passes over the target.", at_least=1)
 
     def build(self) -> None:
         super().build()

@@ -72,7 +72,7 @@ class Trial(Dataset):
         11, "Scans of each plant of the more often scanned species.", at_least=1, at_most=100
     )
     points: int = option(2048, "The most points in a scan.", at_least=64, at_most=1_000_000)
-    seed: int = option(0, "Another seed grows other plants.", at_least=0)
+    seed: int = option(0, "The seed from which the plants are generated.", at_least=0)
 
     def __init__(self, **options: object) -> None:
         super().__init__(**options)
