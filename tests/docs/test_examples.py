@@ -122,7 +122,7 @@ def test_the_segmentation_page_leads_from_labelled_files_to_a_ranked_table(
         briefly = "--steps 2 --points 64 --batch-size 2" * (arguments[0] in ("run", "sweep"))
         result = cli(*arguments, *briefly.split(), *["--jobs", "0"] * (arguments[0] == "sweep"))
         assert result.exit_code == 0, result.output
-    assert all(method in result.stdout for method in ("source_only", "adabn", "self_training"))
+    assert all(method in result.stdout for method in ("source_only", "source_bn", "plant_adapt"))
 
 
 def fill_in(table):
