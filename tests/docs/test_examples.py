@@ -47,7 +47,8 @@ def test_every_command_has_real_options_and_names(page):
         command.make_context("", list(arguments))
         for flag, value in itertools.pairwise(arguments):
             if flag in ("--method", "--backbone", "--task"):
-                assert set(value.split("+")) <= set(registry().names(flag[2:])), value
+                names = value.partition("@")[0].split("+")
+                assert set(names) <= set(registry().names(flag[2:])), value
 
 
 @pytest.fixture(scope="module")
