@@ -139,8 +139,7 @@ def case_sets(runs: list[Path], seed: int) -> dict[str, list[Case]]:
         tested = [case for case in sets[species] if case.plant in record.splits["target_test"]]
         for name, cases in ((species, tested), (lookalike, sets[lookalike])):
             sets[f"{name}, organs by {record.method}"] = [
-                case._replace(is_leaf=runtime.shares([case.points]).argmax(axis=1) == leaf)
-                for case in cases
+                case._replace(is_leaf=runtime.labels([case.points]) == leaf) for case in cases
             ]
     return sets
 

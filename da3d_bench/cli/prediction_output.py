@@ -1,13 +1,13 @@
 """Printing predictions one by one, as they arrive."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from da3d_bench.deploy import Prediction
 from da3d_bench.escaping import printable
 from da3d_bench.model.card import ModelCard
-from da3d_bench.model.decisions import UNKNOWN, prediction_lines
+from da3d_bench.model.decisions import CSV_MARKS, UNKNOWN, prediction_lines
 
 Results = Iterable[Prediction]
 
@@ -19,32 +19,30 @@ def table_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str
         file: str, label: str, shares: Iterable[str], review: str = "", plant: str = ""
     ) -> str:
         cells = [label.ljust(max(len(UNKNOWN), *widths)), *map(str.rjust, shares, widths)]
-        cells.append(f"{review:8}")
+        cells.append(f"{review:20}")
         return printable("  ".join([*cells, *[f"{plant:16}"] * pooled, file])) + "\n"
 
     yield line("file", "label", card.output_names, "review", "plant")
-    for file, label, shares, more in _rows(results, ("", "doubtful")):
-        yield line(file, label, (f"{share:.3f}" for share in shares), *more)
+    for each in results:
+        shares = (f"{share:.3f}" for share in each.probabilities.values())
+        review = ", ".join(mark for mark in ("doubtful", "unfamiliar") if getattr(each, mark))
+        yield line(each.file, each.label, shares, review, each.plant or "")
 
 
 def csv_lines(results: Results, card: ModelCard, pooled: bool) -> Iterator[str]:
     """The columns of a run's predictions.csv, and some more."""
-    more = ["doubtful", *["plant"] * pooled]
-    rows = _rows(results, ("false", "true"))
+
+    def cells(each: Prediction) -> list[str]:
+        return [CSV_MARKS[each.doubtful], *[each.plant or ""] * pooled, CSV_MARKS[each.unfamiliar]]
+
+    more = ["doubtful", *["plant"] * pooled, "unfamiliar"]
+    rows = ((each.file, each.label, each.probabilities.values(), cells(each)) for each in results)
     return prediction_lines(rows, card.output_names, False, more)
 
 
 def json_lines(results: Results) -> Iterator[str]:
     yield "["
     for number, each in enumerate(results):
-        fields = {name: value for name, value in vars(each).items() if value is not None}
+        fields = {name: value for name, value in vars(each).items() if value or name != "plant"}
         yield f"{',' * bool(number)}\n  {msgspec.json.encode(fields).decode()}"
     yield "\n]\n"
-
-
-def _rows(
-    results: Results, doubts: tuple[str, str]
-) -> Iterator[tuple[str, str, Iterable[float], Sequence[str]]]:
-    for each in results:
-        plant = () if each.plant is None else (each.plant,)
-        yield each.file, each.label, each.probabilities.values(), (doubts[each.doubtful], *plant)

@@ -26,9 +26,12 @@ from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.plugin.registry import registry
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.embeddings import Embeddings
+from da3d_bench.training.familiarity import bank_of
 
 TEMPERATURE = 2.0
 FAITHFUL = 0.9
+PLANT_BLOCKS = 10
+"""Kept scans name no plant, but lie in order, so each of so many blocks is taken for one."""
 STUDENT_POINTS = 512
 """For an encoder's student. Any other sees as many points as its teacher."""
 
@@ -113,7 +116,14 @@ def distill(
     student = replace(teacher, network=network).after(
         f"distill from {card.backbone}", altered_by=()
     )
-    student = student.with_card(backbone=backbone, backbone_options=options, points=card.points)
+    blocks = replace(pool, plants=starts // size * PLANT_BLOCKS // count)
+    student = student.with_card(
+        backbone=backbone,
+        backbone_options=options,
+        points=card.points,
+        familiar=bank_of(network, [blocks], card.points),
+        known=None,
+    )
     pair = {"teacher": teacher, "student": student}
     compared = kept.held_out if len(kept.held_out) else kept.unlabelled
     predicted = {name: each.labels(compared) for name, each in pair.items()}

@@ -14,15 +14,14 @@ from da3d_bench.deploy.onnx_graphs import quantise, random_clouds, trace, with_c
 from da3d_bench.deploy.timing import latency
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import refuse_existing, write_atomically
-from da3d_bench.model.decisions import probabilities
 from da3d_bench.model.kept_scans import read_kept_scans
 from da3d_bench.model.runtimes import (
     Logits,
+    Runtime,
     is_onnx,
-    onnx_logits,
     onnx_module,
+    onnx_passes,
     onnx_session,
-    torch_logits,
 )
 from da3d_bench.model.saved import SavedModel
 from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
@@ -96,18 +95,24 @@ def export(
         checked[: len(clouds)] = _some(clouds, CHECKED_CLOUDS)
 
     progress("Exporting", 0, 2 + int8)
-    graph = trace(saved.network, card.points)
+    graph = trace(saved.network, card.points, with_features=bool(card.banks))
     progress("Exporting", 1, 2 + int8)
     content = with_card(graph, card)
-    exported = onnx_logits(onnx_session(content), smallest_batch=3)
-    check = self_check(torch_logits(saved.network), exported, checked)
+    exported = Runtime(path, card, onnx_passes(onnx_session(content), smallest_batch=3))
+    check = self_check(saved.runtime.logits, exported.logits, checked)
     report = Export(str(path), card.task, len(content), check, card.objective)
     progress("Exporting", 2, 2 + int8)
     if int8:
         calibration = _some(clouds[: len(kept.unlabelled)], CALIBRATION_SCANS)
-        content = with_card(quantise(graph, calibration), saved.after("int8").card)
-        pair = {"float": exported, "int8": onnx_logits(onnx_session(content))}
-        labels = {name: card.decide(probabilities(f(clouds))) for name, f in pair.items()}
+        graph = quantise(graph, calibration)
+        rounded = onnx_passes(onnx_session(graph.SerializeToString()))
+        features = [passes(calibration)[-1] for passes in (exported.passes, rounded)]
+        banks = {name: bank.allowing_for(*features) for name, bank in card.banks.items()}
+        card = saved.after("int8").with_card(**banks).card
+        content = with_card(graph, card)
+        pair = {"float": exported, "int8": Runtime(path, card, rounded)}
+        shape = clouds.shape[: 1 + card.segments]
+        labels = {name: runtime.labels(clouds).reshape(shape) for name, runtime in pair.items()}
         agreement = float((labels["float"] == labels["int8"]).mean())
         if agreement < LEAST_AGREEMENT:
             raise Da3dError(
@@ -122,7 +127,7 @@ def export(
             len(clouds),
             agreement,
             {"float": report.bytes, "int8": len(content)},
-            {name: latency(f, clouds, TIMING_SECONDS).median_ms for name, f in pair.items()},
+            {name: latency(f.logits, clouds, TIMING_SECONDS).median_ms for name, f in pair.items()},
             balanced_accuracy={} if card.segments else scores,
             miou=scores if card.segments else {},
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from da3d_bench.data.clouds import UNLABELLED
+from da3d_bench.data.clouds import UNLABELLED, CloudSet
 from da3d_bench.data.folders import Scans
 from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError
@@ -16,6 +16,7 @@ from da3d_bench.model.weights import setting_of
 from da3d_bench.ops.device import choose_device
 from da3d_bench.plugin.batch import Setting
 from da3d_bench.plugin.dataset import Progress
+from da3d_bench.plugin.encoder import Encoder
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
@@ -23,6 +24,7 @@ from da3d_bench.results.record import Scores
 from da3d_bench.results.scores import score, score_points
 from da3d_bench.training.batches import Pool
 from da3d_bench.training.device import repeatable
+from da3d_bench.training.familiarity import bank_of, features_of, sample
 from da3d_bench.training.loop import Trainer
 from da3d_bench.training.plan import check_limits
 
@@ -56,6 +58,18 @@ def fit(
         for _ in trainer.train(progress=progress):
             pass
     return trainer.method
+
+
+def familiar_with(saved: SavedModel, clouds: CloudSet, features_moved: bool = True) -> SavedModel:
+    """After training on these scans. Rows of earlier scans are void once the features moved."""
+    network, card = saved.network, saved.card
+    if card.segments:
+        return saved
+    pools = [Pool.unlabelled(clouds, np.arange(len(clouds)), seed=0)]
+    if card.familiar and (isinstance(network.backbone, Encoder) or not features_moved):
+        features = features_of(network, sample(pools)[0], card.points)
+        return saved.with_card(familiar=card.familiar.extended(features))
+    return saved.with_card(familiar=bank_of(network, pools, card.points))
 
 
 def unlabelled_scans(saved: SavedModel, given: Scans | None, new: NewScans) -> KeptScans:

@@ -17,8 +17,8 @@ from da3d_bench.deploy.new_scans import NewScans, Notices
 from da3d_bench.deploy.point_labels import numbered_organs
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard
-from da3d_bench.model.decisions import UNKNOWN
-from da3d_bench.model.runtimes import Runtime, open_runtime
+from da3d_bench.model.decisions import UNKNOWN, is_unfamiliar
+from da3d_bench.model.runtimes import Runtime, Verdicts, open_runtime
 from da3d_bench.plugin.dataset import Notify, Scan, log_warning
 from da3d_bench.plugin.task import Preparation
 from da3d_bench.wording import some_of
@@ -27,8 +27,7 @@ DOUBT_BELOW = 0.8
 """Chosen on the development tasks, by benchmarks/deploy_quality.py."""
 SCANS_PER_PASS = 16
 
-_Answer = tuple[Scan, np.ndarray | Unreadable]
-"""A scan and its probabilities."""
+_Answer = tuple[Scan, Verdicts | Unreadable]
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,8 @@ class Prediction:
     doubtful: bool
     plant: str | None = None
     """The plant whose scans were pooled for this answer."""
+    unfamiliar: bool | None = None
+    """Whether this scan is unlike all that the model learnt from. `None` if it cannot tell."""
 
 
 def load_model(
@@ -128,6 +129,11 @@ class Model:
 
             files = [member.path for member in self.members]
             return segment(scans, new, wanted, self._point_classes, files, output)
+        if blind := [str(member.path) for member in self.members if not member.card.familiar]:
+            notify(
+                f"{some_of(blind)} cannot tell which scans are unfamiliar, so none is marked. That "
+                "needs a model that this version trained or adapted on more than one plant."
+            )
         pooling = by_plant or bool(new.options.plant_pattern)
         found = new.find(scans)
         if pooling:
@@ -154,40 +160,51 @@ class Model:
             readable = [(scan, own) for scan, own in batch if not isinstance(own, Unreadable)]
             for scan, (first, *_) in readable:
                 notices.add(scan, first)
-            rows = iter(self._mean_shares([own for _, own in readable]) if readable else ())
+            means = self._mean_verdicts([own for _, own in readable]) if readable else ()
+            rows = map(Verdicts._make, zip(*means, strict=True))
             for scan, own in batch:
                 yield scan, own if isinstance(own, Unreadable) else next(rows)
         notices.give()
 
-    def _mean_shares(self, scans: Sequence[Sequence[Prepared]]) -> np.ndarray:
+    def _mean_verdicts(self, scans: Sequence[Sequence[Prepared]]) -> Verdicts:
         """A row for each scan, or from a segmenter for each prepared point."""
-        shares = [
-            member.shares([own[at].cloud for own in scans])[:, self._columns[at]]
-            for at, member in enumerate(self.members)
-        ]
-        return np.mean(shares, axis=0)
+        verdicts = []
+        for at, member in enumerate(self.members):
+            given = member.verdicts([own[at].cloud for own in scans])
+            verdicts.append(given._replace(shares=given.shares[:, self._columns[at]]))
+        return _mean(verdicts)
 
     def _point_classes(self, prepared: Prepared) -> np.ndarray:
-        return self.card.decide(self._mean_shares([[prepared] * len(self.members)]))
+        return self.card.decide(self._mean_verdicts([[prepared] * len(self.members)]).shares)
 
     def _prediction(
-        self, file: str, shares: np.ndarray, doubt_below: float, plant: str | None
+        self, file: str, verdicts: Verdicts, doubt_below: float, plant: str | None
     ) -> Prediction:
-        label = self.card.answers[int(self.card.decide(shares))]
+        shares, from_known, from_familiar = verdicts
+        label = self.card.answers[int(self.card.decide(shares, from_known))]
         named = dict(zip(self.outputs, shares.tolist(), strict=True))
         confidence = float(shares.max())
-        return Prediction(file, label, named, confidence, confidence < doubt_below, plant)
+        doubtful, unfamiliar = confidence < doubt_below, is_unfamiliar(float(from_familiar))
+        return Prediction(file, label, named, confidence, doubtful, plant, unfamiliar)
 
 
 def _answers_of(card: ModelCard) -> list[str]:
-    by_entropy = card.answers != card.output_names
-    return sorted(card.output_names) + [f"{UNKNOWN} by entropy"] * by_entropy
+    rule = f"{UNKNOWN} by {'distance' if card.known else 'entropy'}"
+    return sorted(card.output_names) + [rule] * (card.answers != card.output_names)
+
+
+def _mean(verdicts: Sequence[Verdicts]) -> Verdicts:
+    return Verdicts._make(np.mean(column, axis=0) for column in zip(*verdicts, strict=True))
 
 
 def _pooled(answers: Iterable[_Answer]) -> Iterator[_Answer]:
+    """A scan keeps its own familiarity, so that a stray one among a plant's is still marked."""
     for _, group in groupby(answers, lambda answer: answer[0].plant):
         members = list(group)
         rows = [answer for _, answer in members if not isinstance(answer, Unreadable)]
-        mean = np.sum(rows, axis=0) / max(len(rows), 1)
+        mean = _mean(rows) if rows else None
         for scan, answer in members:
-            yield scan, answer if isinstance(answer, Unreadable) else mean
+            if mean and isinstance(answer, Verdicts):
+                yield scan, mean._replace(from_familiar=answer.from_familiar)
+            else:
+                yield scan, answer

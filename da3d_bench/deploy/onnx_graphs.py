@@ -9,15 +9,16 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard, card_metadata
-from da3d_bench.model.runtimes import INPUT, OUTPUT, onnx_module
+from da3d_bench.model.runtimes import FEATURES, INPUT, OUTPUT, onnx_module
+from da3d_bench.plugin.backbone import Network
 from da3d_bench.plugin.encoder import Encoder
 
 OPSET = 18
@@ -37,9 +38,24 @@ def random_clouds(count: int, points: int, seed: int) -> np.ndarray:
     return (random.uniform(-1, 1, (count, points, 3)) * sides).astype(np.float32)
 
 
-def trace(network: nn.Module, points: int) -> Graph:
-    """A graph from `points` (batch, N, 3) to `logits`, for any batch."""
+class _WithFeatures(nn.Module):
+    """Gives the logits, and the features that a bank is compared with."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.backbone, self.head = network.backbone, network.head
+
+    def forward(self, seen: Tensor) -> tuple[Tensor, Tensor]:
+        backbone = self.backbone
+        logits = self.head(features := backbone(seen))
+        return logits, backbone.frozen_features(seen) if isinstance(backbone, Encoder) else features
+
+
+def trace(network: nn.Module, points: int, with_features: bool = False) -> Graph:
+    """A graph from `points` (batch, N, 3) to `logits`, and perhaps `features`, for any batch."""
     optimizer = onnx_module("onnxscript.optimizer")
+    if with_features:
+        network = _WithFeatures(cast(Network, network))
     if isinstance(encoder := getattr(network, "backbone", None), Encoder):
         network = nn.Sequential(encoder.frozen(torch.device("cpu")), network)
     try:
@@ -48,7 +64,7 @@ def trace(network: nn.Module, points: int) -> Graph:
                 network.eval(),
                 (torch.from_numpy(random_clouds(2, points, seed=0)),),
                 input_names=[INPUT],
-                output_names=[OUTPUT],
+                output_names=[OUTPUT, *[FEATURES] * with_features],
                 dynamic_shapes=({0: torch.export.Dim("batch")},),
                 opset_version=OPSET,
                 optimize=False,

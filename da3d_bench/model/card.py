@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from da3d_bench.data.clouds import PREPARED_POINTS
 from da3d_bench.data.preparation import PREPARATION_VERSION, UP_AXES
 from da3d_bench.errors import Da3dError
+from da3d_bench.model.bank import Bank
 from da3d_bench.model.decisions import UNKNOWN, decide
 from da3d_bench.model.lineage import Lineage
 from da3d_bench.plugin.task import Preparation
@@ -37,6 +38,14 @@ class ModelCard(Struct, frozen=True, kw_only=True):
     run: str = ""
     lineage: Lineage = Lineage()
     objective: Literal["classification", "segmentation"] = "classification"
+    familiar: Bank | None = None
+    """Of the scans that a classifier was trained and adapted on. Older models have none."""
+    known: Bank | None = None
+    """Of the labelled scans alone, in an open-set model that tells "unknown" by the distance."""
+
+    @property
+    def banks(self) -> dict[str, Bank]:
+        return {name: bank for name in ("familiar", "known") if (bank := getattr(self, name))}
 
     @property
     def segments(self) -> bool:
@@ -51,9 +60,11 @@ class ModelCard(Struct, frozen=True, kw_only=True):
         """The labels that it can give. "Unknown" may be one without being an output."""
         return (*self.classes, *[UNKNOWN] * (self.setting == "open"))
 
-    def decide(self, shares: np.ndarray) -> np.ndarray:
-        """Positions among `answers`."""
-        return decide(shares, len(self.classes), self.setting == "open")[0]
+    def decide(self, shares: np.ndarray, from_known: np.ndarray | None = None) -> np.ndarray:
+        """Positions among `answers`. A model that has `known` needs the distances from that."""
+        assert from_known is not None or not self.known
+        distances = from_known if self.known else None
+        return decide(shares, len(self.classes), self.setting == "open", distances)[0]
 
 
 def card_metadata(card: ModelCard) -> dict[str, str]:

@@ -10,6 +10,7 @@ from da3d_bench.data.clouds import TaskData
 from da3d_bench.escaping import csv_cell
 
 UNKNOWN = "unknown"
+CSV_MARKS = {False: "false", True: "true", None: ""}
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
@@ -18,19 +19,27 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 
 
 def decide(
-    shares: np.ndarray, classes: int, open_set: bool
+    shares: np.ndarray, classes: int, open_set: bool, distances: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The predicted classes, and in an open-set task each scan's score for "unknown".
 
-    A network without an output for "unknown" says so where its entropy passes half the maximum.
+    A network without an output for "unknown" says so where the `distances` from the known scans
+    pass 1, or without those where its entropy passes half the maximum.
     """
     predicted = shares.argmax(axis=-1)
     if not open_set:
         return predicted, None
     if shares.shape[-1] > classes:
         return predicted, shares[..., classes]
+    if distances is not None:
+        return np.where(distances > 1, classes, predicted), distances
     entropy = -(shares * np.log(shares.clip(1e-300))).sum(axis=-1) / np.log(classes)
     return np.where(entropy > 0.5, classes, predicted), entropy
+
+
+def is_unfamiliar(distance: float) -> bool | None:
+    """The distance is NaN for a model that cannot tell."""
+    return None if np.isnan(distance) else bool(distance > 1)
 
 
 def prediction_lines(
@@ -53,9 +62,15 @@ def prediction_lines(
 
 
 def predictions_csv(
-    files: Sequence[str], predicted: np.ndarray, shares: np.ndarray, data: TaskData
+    files: Sequence[str],
+    predicted: np.ndarray,
+    shares: np.ndarray,
+    from_familiar: np.ndarray,
+    data: TaskData,
 ) -> str:
     names = [*data.classes, UNKNOWN]
-    rows = ((f, names[p], s, ()) for f, p, s in zip(files, predicted, shares, strict=True))
     segments = data.objective == "segmentation"
-    return "".join(prediction_lines(rows, names[: shares.shape[1]], segments))
+    more = [] if segments else ["unfamiliar"]
+    marks = ([CSV_MARKS[is_unfamiliar(distance)]] * len(more) for distance in from_familiar)
+    rows = zip(files, (names[p] for p in predicted), shares, marks, strict=True)
+    return "".join(prediction_lines(rows, names[: shares.shape[1]], segments, more))

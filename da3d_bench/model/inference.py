@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from da3d_bench.plugin.backbone import Network
+from da3d_bench.plugin.encoder import Encoder
 
 POINTS_PER_PASS = {"cpu": 8_192, "cuda": 65_536}
 
@@ -35,3 +36,15 @@ def infer(network: Network, clouds: Tensor) -> tuple[Tensor, Tensor]:
     with evaluating(network):
         features = torch.cat([network.backbone(part.to(device)) for part in clouds.split(per_pass)])
         return features, network.head(features)
+
+
+def infer_comparable(network: Network, clouds: Tensor) -> tuple[Tensor, Tensor]:
+    """As `infer`, but an encoder's features are its frozen ones, which training never moves."""
+    if not isinstance(encoder := network.backbone, Encoder):
+        return infer(network, clouds)
+    seen = clouds.to(encoder.centre.device)
+    if seen.shape[-1] == 3 and len(seen):
+        with torch.no_grad():
+            seen = torch.cat([encoder.frozen(seen.device)(cloud) for cloud in seen.split(1)])
+    features, logits = infer(network, seen)
+    return encoder.frozen_features(seen) if len(seen) else features, logits

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,32 +17,56 @@ from da3d_bench.model.decisions import probabilities
 if TYPE_CHECKING:
     from da3d_bench.plugin.backbone import Network
 
-INPUT, OUTPUT = "points", "logits"
+INPUT, OUTPUT, FEATURES = "points", "logits", "features"
 # Larger passes are slower in ONNX Runtime, whose widest tensor then outgrows the cache.
 POINTS_PER_PASS = 1024
 
 Logits = Callable[[np.ndarray], np.ndarray]
 """From float32 clouds (B, N, 3) to logits (B, outputs), or a segmenter's (B, N, outputs)."""
+Passes = Callable[[np.ndarray], list[np.ndarray]]
+"""From such clouds to their logits, followed by their features if the model has a bank."""
+
+
+class Verdicts(NamedTuple):
+    """Of each scan. The distances are from the card's banks, and NaN where it has none."""
+
+    shares: np.ndarray
+    from_known: np.ndarray
+    from_familiar: np.ndarray
 
 
 @dataclass(frozen=True)
 class Runtime:
     path: Path
     card: ModelCard
-    logits: Logits
+    passes: Passes
+
+    def logits(self, clouds: np.ndarray) -> np.ndarray:
+        return self.passes(clouds)[0]
 
     def shares(self, clouds: Clouds) -> np.ndarray:
-        """Rows of probabilities: one for each prepared cloud, or for each point of each."""
+        return self.verdicts(clouds).shares
+
+    def labels(self, clouds: Clouds) -> np.ndarray:
+        shares, from_known, _ = self.verdicts(clouds)
+        return self.card.decide(shares, from_known)
+
+    def verdicts(self, clouds: Clouds) -> Verdicts:
+        """A row for each prepared cloud, or for each point of each."""
         points, outputs = self.card.points, self.card.outputs
         if self.card.segments:
             whole = (self.logits(pieces(c, points)).reshape(-1, outputs)[: len(c)] for c in clouds)
-            logits = np.concatenate(list(whole))
+            logits, features = np.concatenate(list(whole)), []
         else:
             drawn = [evaluation_draw(cloud, points) for cloud in clouds]
-            logits = self.logits(np.stack(drawn, dtype=np.float32))
+            logits, *features = self.passes(np.stack(drawn, dtype=np.float32))
         if not np.isfinite(logits).all():
             raise Da3dError(f"{self.path} is damaged: its outputs are not finite.")
-        return probabilities(logits)
+        distances = (
+            bank.distances(*features) if bank and features else np.full(len(logits), np.nan)
+            for bank in (self.card.known, self.card.familiar)
+        )
+        return Verdicts(probabilities(logits), *distances)
 
 
 def is_onnx(path: Path) -> bool:
@@ -62,29 +86,39 @@ def open_runtime(path: Path, device: str | None = None) -> Runtime:
     from da3d_bench.ops.device import choose_device
 
     network, card = load_network(path)
-    return Runtime(model_path(path), card, torch_logits(network.to(choose_device(device))))
+    return Runtime(model_path(path), card, torch_passes(network.to(choose_device(device))))
+
+
+def torch_passes(network: "Network") -> Passes:
+    import torch
+
+    from da3d_bench.model.inference import infer_comparable
+
+    def passes(clouds: np.ndarray) -> list[np.ndarray]:
+        features, logits = infer_comparable(network, torch.from_numpy(clouds))
+        if network.encoder is not network.backbone:
+            return [logits.cpu().numpy().reshape(*clouds.shape[:2], -1)]
+        return [logits.cpu().numpy(), features.cpu().numpy()]
+
+    return passes
+
+
+def onnx_passes(session: Any, smallest_batch: int = 1) -> Passes:
+    def passes(clouds: np.ndarray) -> list[np.ndarray]:
+        step = max(smallest_batch, POINTS_PER_PASS // clouds.shape[1])
+        parts = (clouds[start : start + step] for start in range(0, len(clouds), step))
+        outputs = [session.run(None, {INPUT: part}) for part in parts]
+        return [np.concatenate(each) for each in zip(*outputs, strict=True)]
+
+    return passes
 
 
 def torch_logits(network: "Network") -> Logits:
-    import torch
-
-    from da3d_bench.model.inference import infer
-
-    def logits(clouds: np.ndarray) -> np.ndarray:
-        rows = infer(network, torch.from_numpy(clouds))[1].cpu().numpy()
-        segments = network.encoder is not network.backbone
-        return rows.reshape(*clouds.shape[:2], -1) if segments else rows
-
-    return logits
+    return lambda clouds: torch_passes(network)(clouds)[0]
 
 
-def onnx_logits(session: Any, smallest_batch: int = 1) -> Logits:
-    def logits(clouds: np.ndarray) -> np.ndarray:
-        step = max(smallest_batch, POINTS_PER_PASS // clouds.shape[1])
-        parts = (clouds[start : start + step] for start in range(0, len(clouds), step))
-        return np.concatenate([session.run([OUTPUT], {INPUT: part})[0] for part in parts])
-
-    return logits
+def onnx_logits(session: Any) -> Logits:
+    return lambda clouds: onnx_passes(session)(clouds)[0]
 
 
 def onnx_session(content: bytes, threads: int | None = None) -> Any:
@@ -118,6 +152,7 @@ def _open_onnx(path: Path) -> Runtime:
     card = read_card(session.get_modelmeta().custom_metadata_map, path)
     ends = [(end.name, end.shape[1:]) for end in (*session.get_inputs(), *session.get_outputs())]
     rows = [card.points] * card.segments
-    if ends != [(INPUT, [card.points, 3]), (OUTPUT, [*rows, card.outputs])]:
+    fits = ends[:2] == [(INPUT, [card.points, 3]), (OUTPUT, [*rows, card.outputs])]
+    if not fits or [name for name, _ in ends[2:]] != [FEATURES] * bool(card.banks):
         raise Da3dError(f"The network in {path} does not fit its card. Export it again.")
-    return Runtime(path, card, onnx_logits(session))
+    return Runtime(path, card, onnx_passes(session))

@@ -11,7 +11,7 @@ from da3d_bench.data.clouds import Clouds
 from da3d_bench.errors import Da3dError
 from da3d_bench.model.card import ModelCard
 from da3d_bench.model.kept_scans import KeptScans, write_kept_scans
-from da3d_bench.model.runtimes import Runtime, is_onnx, torch_logits
+from da3d_bench.model.runtimes import Runtime, is_onnx, torch_passes
 from da3d_bench.model.weights import load_network, model_path, save_network
 from da3d_bench.plugin.backbone import Network
 
@@ -30,10 +30,13 @@ class SavedModel:
         network, card = load_network(path)
         return cls(model_path(path), card, network)
 
+    @property
+    def runtime(self) -> Runtime:
+        return Runtime(self.path, self.card, torch_passes(self.network))
+
     def labels(self, clouds: Clouds) -> np.ndarray:
         """What the network now predicts for prepared clouds, or for each of their points."""
-        runtime = Runtime(self.path, self.card, torch_logits(self.network))
-        return self.card.decide(runtime.shares(clouds))
+        return self.runtime.labels(clouds)
 
     def with_card(self, **changes: Any) -> "SavedModel":
         return replace(self, card=structs.replace(self.card, **changes))

@@ -7,8 +7,9 @@ import torch
 
 from da3d_bench.data.clouds import UNLABELLED, CloudSet, TaskData, evenly
 from da3d_bench.errors import DivergedError
+from da3d_bench.model.bank import Bank
 from da3d_bench.model.decisions import decide, probabilities
-from da3d_bench.model.inference import infer
+from da3d_bench.model.inference import infer, infer_comparable
 from da3d_bench.plugin.backbone import Network
 from da3d_bench.results.outputs import SplitOutputs
 from da3d_bench.results.record import Config, Scores
@@ -60,10 +61,21 @@ class EvaluatedSplit:
         self._open_set = data.setting == "open"
         self._points = config.points
         self._embeddings: torch.Tensor | None = None
+        self._from_known: np.ndarray | None = None
 
     def embed(self, embeddings: Embeddings) -> None:
         """From now on, the network is given these embeddings of the scans."""
         self._embeddings = embeddings.of([self.clouds[index] for index in self.indices])
+
+    def compare_with(self, known: Bank, network: Network) -> None:
+        """From now on, a scan is unknown by its distance, which an encoder's training keeps."""
+        self._from_known = known.distances(self._frozen_features(network))
+
+    def distances(self, bank: Bank | None, network: Network, final: FinalAnswers) -> np.ndarray:
+        if bank is None:
+            return np.full(len(self.indices), np.nan)
+        embedded = self._embeddings is not None
+        return bank.distances(self._frozen_features(network) if embedded else final.features)
 
     def answer(self, network: Network, positions: np.ndarray, every_point: bool = False) -> Answers:
         """A checkpoint sees one draw of each scan, and the final score `every_point`."""
@@ -83,12 +95,15 @@ class EvaluatedSplit:
 
     def final_answers(self, network: Network) -> FinalAnswers:
         answers = self.answer(network, self.whole, every_point=True)
-        predicted, unknown_scores = self.decide(answers.logits)
+        predicted, unknown_scores = self.decide(answers.logits, self.whole)
         scores = self.score(self.whole, predicted, unknown_scores, every_point=True)
         return FinalAnswers(answers.features, answers.logits, predicted, scores)
 
-    def decide(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        return decide(probabilities(logits), self._classes, self._open_set)
+    def decide(
+        self, logits: np.ndarray, positions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        distances = None if self._from_known is None else self._from_known[positions]
+        return decide(probabilities(logits), self._classes, self._open_set, distances)
 
     def score(
         self,
@@ -130,7 +145,7 @@ class EvaluatedSplit:
                 [d if isinstance(d, int | float) else np.nan for d in days], float
             ).repeat(rows),
             labels=self.stored_labels(self.whole),
-            predicted=self.decide(logits)[0],
+            predicted=self.decide(logits, self.whole)[0],
             logits=logits,
             features=final.features,
             subset=(self.subset[:, None] * rows + np.arange(rows)).ravel(),
@@ -140,6 +155,10 @@ class EvaluatedSplit:
             mistakes=mistakes * rows,
             mistake_clouds=self.clouds.evaluation_clouds(self.indices[mistakes], PICTURED_POINTS),
         )
+
+    def _frozen_features(self, network: Network) -> np.ndarray:
+        assert self._embeddings is not None
+        return infer_comparable(network, self._embeddings)[0].cpu().numpy()
 
     def _names(self) -> np.ndarray:
         return np.array([self.clouds.names[index] for index in self.indices], str)

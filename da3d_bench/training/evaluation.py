@@ -58,13 +58,14 @@ class Evaluation:
         return self.predictions(source, target, self.splits["source_val"].subset)
 
     def checkpoint(self, snapshot: Snapshot) -> Checkpoint:
-        metrics = {}
+        metrics, decided = {}, {}
         for name, part in self.splits.items():
-            scores = part.score(part.subset, *part.decide(snapshot.answers[name].logits))
+            decided[name] = part.decide(snapshot.answers[name].logits, part.subset)
+            scores = part.score(part.subset, *decided[name])
             if scores and name != "target_test":
                 scores = structs.replace(scores, counts=[], plant_iou=[])
             metrics[name] = scores
-        predicted, _ = self.splits["target_train"].decide(snapshot.answers["target_train"].logits)
+        predicted, _ = decided["target_train"]
         shares = np.bincount(predicted, minlength=self._outcomes) / len(predicted)
         losses = {name: float(f"{mean:.4g}") for name, mean in snapshot.losses.items()}
         return Checkpoint(snapshot.step, losses, metrics, shares.round(4).tolist())

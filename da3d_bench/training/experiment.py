@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from msgspec import structs
 
-from da3d_bench.data.clouds import Splits, TaskData
+from da3d_bench.data.clouds import UNLABELLED, Splits, TaskData
 from da3d_bench.data.splits import split
 from da3d_bench.errors import Da3dError
 from da3d_bench.files import write_atomically
+from da3d_bench.model.bank import Bank
 from da3d_bench.model.card import MODEL_FILE, ModelCard
 from da3d_bench.model.decisions import predictions_csv
 from da3d_bench.model.kept_scans import scans_to_keep, write_kept_scans
@@ -38,6 +39,7 @@ from da3d_bench.training.device import describe_environment
 from da3d_bench.training.embeddings import Embeddings
 from da3d_bench.training.evaluated_split import FinalAnswers
 from da3d_bench.training.evaluation import Evaluation
+from da3d_bench.training.familiarity import UNKNOWN_MARGIN, bank_of
 from da3d_bench.training.loop import Trainer, evenly_spaced
 from da3d_bench.training.plan import Plan
 from da3d_bench.training.records import base_record
@@ -108,12 +110,17 @@ class Experiment:
         self.trainer = build_trainer(plan, data, self.splits, device, parent_dir, progress)
         self.network = self.trainer.method.reported_network()
         self.evaluation = Evaluation(data, self.splits, plan.config)
-        self._pretrained = None
+        self._pretrained = self._known = None
         if isinstance(encoder := self.network.backbone, Encoder):
             name = encoder.weights or plan.backbone
             self._pretrained = Pretrained(name, encoder.revision, encoder.size.parameters)
+            if data.setting == "open" and _outputs(plan, data) == len(data.classes):
+                source = [self._source_pool()]
+                self._known = bank_of(self.network, source, plan.config.points, UNKNOWN_MARGIN)
             for part in self.evaluation.splits.values():
                 part.embed(Embeddings(encoder, device, progress))
+                if self._known:
+                    part.compare_with(self._known, self.network)
         self.history = restore_state(self.run_dir, self.trainer) or History()
         self._started = perf_counter()
 
@@ -158,11 +165,12 @@ class Experiment:
             for snapshot, scores in zip(snapshots, selectors, strict=True)
         ]
         references = reference_scores(self.data, self.splits, evaluation)
+        familiar = self._familiar()
         evaluating = self.history.evaluation_seconds + perf_counter() - started
 
         write_outputs(outputs, self.run_dir)
-        self._write_predictions(finals)
-        save_network(self.network, self._card(), self.run_dir / MODEL_FILE)
+        self._write_predictions(finals, familiar)
+        save_network(self.network, self._card(familiar), self.run_dir / MODEL_FILE)
         kept = scans_to_keep(self.data.target, self.splits, self.plan.config.points)
         write_kept_scans(kept, self.run_dir / MODEL_FILE)
         record = base_record(self.plan, self.data, self.splits)
@@ -195,17 +203,36 @@ class Experiment:
     def _seconds(self) -> float:
         return self.history.earlier_seconds + perf_counter() - self._started
 
-    def _write_predictions(self, finals: dict[str, FinalAnswers]) -> None:
+    def _source_pool(self) -> Pool:
+        labelled = self.splits.source_train[self.splits.source_train_labels != UNLABELLED]
+        return Pool.unlabelled(self.data.source, labelled, self.plan.seed)
+
+    def _familiar(self) -> Bank | None:
+        """Of the domains that this run, or one that it starts from, was trained on."""
+        if OBJECTIVES[self.data.objective].per_point:
+            return None
+        methods, pools = [load_method(plan.method) for plan in self.plan.ancestry], []
+        if any(method.uses_source and not method.reads_target_labels for method in methods):
+            pools.append(self._source_pool())
+        if any(method.uses_target or method.reads_target_labels for method in methods):
+            pools.append(
+                Pool.unlabelled(self.data.target, self.splits.target_train, self.plan.seed)
+            )
+        return bank_of(self.network, pools, self.plan.config.points) if pools else None
+
+    def _write_predictions(self, finals: dict[str, FinalAnswers], familiar: Bank | None) -> None:
         targets = (
-            self.evaluation.splits[name].by_scan(finals[name])
-            for name in ("target_train", "target_test")
+            (*part.by_scan(finals[name]), part.distances(familiar, self.network, finals[name]))
+            for name, part in self.evaluation.splits.items()
+            if name != "source_val"
         )
-        names, predicted, shares = map(np.concatenate, zip(*targets, strict=True))
+        names, *columns = map(np.concatenate, zip(*targets, strict=True))
         files, rows = np.unique(names, return_index=True)
-        table = predictions_csv(files.tolist(), predicted[rows], shares[rows], self.data)
+        predicted, shares, distances = (column[rows] for column in columns)
+        table = predictions_csv(files.tolist(), predicted, shares, distances, self.data)
         write_atomically(self.run_dir / PREDICTIONS_FILE, table)
 
-    def _card(self) -> ModelCard:
+    def _card(self, familiar: Bank | None) -> ModelCard:
         plan, data = self.plan, self.data
         return ModelCard(
             classes=data.classes,
@@ -222,6 +249,8 @@ class Experiment:
             run=plan.id,
             lineage=self._lineage(),
             objective=data.objective,  # type: ignore[arg-type]
+            familiar=familiar,
+            known=self._known,
         )
 
     def _lineage(self) -> Lineage:

@@ -121,7 +121,9 @@ def test_the_distillation_loss_by_hand(trial):
         teacher.head[-1].weight.zero_()
         teacher.head[-1].bias.copy_(torch.tensor([2 * math.log(3), 0]))
     batch = Batch(None, None, torch.rand(2, 64, 3), None, None, None)
-    terms = Distillation(teacher, None, teacher).losses(batch, Outputs(None, torch.zeros(2, 2), 0))
+    terms = Distillation(teacher, None, teacher, None).losses(
+        batch, Outputs(None, torch.zeros(2, 2), 0)
+    )
     expected = 4 * (0.75 * math.log(0.75 / 0.5) + 0.25 * math.log(0.25 / 0.5))
     assert terms["distillation"].item() == pytest.approx(expected, rel=1e-5)
 

@@ -64,6 +64,7 @@ def command(
                 console.note(result.error)
             else:
                 tally.update(predicted=1, doubtful=result.doubtful)
+                tally["unfamiliar"] += bool(result.unfamiliar)
                 yield result
 
     pooled = bool(given["by_plant"] or given["plant_pattern"])
@@ -75,7 +76,9 @@ def command(
     for line in lines:
         console.write(line)
     done = counted(tally["predicted"], "scan")
-    summary = f"Predicted {done}, {tally['doubtful']:,} doubtful."
+    can_tell = all(member.card.familiar for member in loaded.members)
+    unfamiliar = f", {tally['unfamiliar']:,} unfamiliar" * can_tell
+    summary = f"Predicted {done}, {tally['doubtful']:,} doubtful{unfamiliar}."
     if tally["unreadable"]:
         raise click.ClickException(f"{tally['unreadable']:,} could not be read. {summary}")
     if not (as_csv or as_json):
