@@ -29,6 +29,8 @@ class Setting:
     """The number of labelled source scans."""
     encoded: bool = False
     """The backbone is an `Encoder`, so embeddings (B, views, width) stand in for all clouds."""
+    specimen: str = "plant"
+    """What was scanned, as the task declares it."""
 
 
 @dataclass(frozen=True)

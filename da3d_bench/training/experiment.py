@@ -89,6 +89,7 @@ def build_trainer(
         recipe=Recipe(**config.training),
         objective=objective,
         source_size=len(labelled),
+        specimen=data.specimen,
     )
     built = method(network, setting, **config.method)
     return Trainer(built, labelled, target, plan.seed, device, progress)

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from da3d_plugins.methods.plant_adapt.ground import Nursery, Parted, lifted
 from da3d_plugins.methods.plant_adapt.scans import with_reserves, within_plants
 from da3d_plugins.methods.plant_adapt.shape import measure_shape
 from da3d_plugins.methods.plant_adapt.transplant import transplant
+from tests.methods import tiny
 
 STEM_POINTS = 300
 
@@ -42,6 +44,12 @@ def test_a_lifted_plant_has_lost_its_soil_and_a_bare_one_is_untouched():
     assert lifted(cloud).shape[1] == pytest.approx(plant_points, abs=20)
     bare = cloud[:, :plant_points]
     assert torch.equal(lifted(bare), bare)
+
+
+def test_only_plants_are_lifted():
+    method = tiny.make("plant_adapt")
+    on_objects = type(method)(method.network, replace(method.setting, specimen="object"))
+    assert (list(method.copies()), on_objects.copies()) == (["lifted"], {})
 
 
 def test_a_draw_of_the_plant_alone_repeats_its_points_in_turn():

@@ -58,14 +58,16 @@ class PlantAdapt(Method):
     )
 
     def build(self) -> None:
+        # A roof or a car would be taken for a tray or a pot.
+        self.moved = self.ground if self.setting.specimen == "plant" else 0.0
         self.judge: PointJudge | ScanJudge = (
             PointJudge(self.setting, self.shape)
             if self.setting.objective.per_point
-            else ScanJudge(self.setting, self.ground, self.reshape, self.plant, self.reserve)
+            else ScanJudge(self.setting, self.moved, self.reshape, self.plant, self.reserve)
         )
 
     def copies(self) -> dict[str, Edit]:
-        return {"lifted": lifted}
+        return {"lifted": lifted} if self.moved else {}
 
     def transform(self, batch: Batch) -> Batch:
         return self.judge.transform(batch)

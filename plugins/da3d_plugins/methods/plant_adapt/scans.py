@@ -43,6 +43,8 @@ class ScanJudge(nn.Module):
 
     def transform(self, batch: Batch) -> Batch:
         size, points = len(batch.source), self.setting.points
+        if self.setting.encoded and not self.ground:
+            return batch
         if self.setting.encoded:
             chosen = torch.rand(size, 1, 1, device=batch.source.device) < self.ground
             return replace(batch, source=batch.source_copies["lifted"].where(chosen, batch.source))
