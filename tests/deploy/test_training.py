@@ -14,8 +14,9 @@ from da3d_bench.data.preparation import prepare
 from da3d_bench.deploy.adapting import adapt
 from da3d_bench.deploy.distilling import Distillation, distill
 from da3d_bench.model.kept_scans import read_kept_scans
-from da3d_bench.model.weights import load_network
+from da3d_bench.model.weights import load_network, setting_of
 from da3d_bench.plugin import Batch, Outputs
+from da3d_bench.plugin.recipe import Recipe
 from tests.deploy.shapes import altered, always_first_class, write_scans
 
 
@@ -116,14 +117,13 @@ def test_a_student_learns_from_its_teacher_and_not_from_labels(trial, tmp_path):
 
 
 def test_the_distillation_loss_by_hand(trial):
-    teacher, _ = load_network(trial.run)
+    teacher, card = load_network(trial.run)
     with torch.no_grad():
         teacher.head[-1].weight.zero_()
         teacher.head[-1].bias.copy_(torch.tensor([2 * math.log(3), 0]))
     batch = Batch(None, None, torch.rand(2, 64, 3), None, None, None)
-    terms = Distillation(teacher, None, teacher, None).losses(
-        batch, Outputs(None, torch.zeros(2, 2), 0)
-    )
+    method = Distillation(teacher, setting_of(card, Recipe()), teacher, None)
+    terms = method.losses(batch, Outputs(None, torch.zeros(2, 2), 0))
     expected = 4 * (0.75 * math.log(0.75 / 0.5) + 0.25 * math.log(0.25 / 0.5))
     assert terms["distillation"].item() == pytest.approx(expected, rel=1e-5)
 
