@@ -172,12 +172,13 @@ def _nearest(features: np.ndarray) -> np.ndarray:
 
 def describe(change: Change, method: str, segments: bool) -> str:
     """How much changed, and what the unlabelled target says of that."""
-    if change.outlook == "same":
+    if not (change.changed or change.lost):
         return f"{method} changed no label, so these scans show no need to adapt."
     amount = f"{change.changed:,} of {sum(change.before.values()):,} scans"
     amount = f"{change.changed:.1%} of the points" if segments else amount
     witnesses = "Similar points" if segments else "Similar scans and the rest of the target"
     finding = {
+        "same": "That is too little to matter.",
         "better": f"{witnesses} speak for the new labels, though no label verifies that.",
         "unclear": "The evidence is too weak to say whether the new labels are better.",
         "worse": f"{witnesses} do not bear that out, so the new labels are probably worse.",

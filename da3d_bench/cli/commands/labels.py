@@ -60,6 +60,7 @@ def estimate_command(models: tuple[Path, ...], **arguments: Any) -> None:
     The plants are noted in each model's file, so that it is never fine-tuned on them.
     """
     from da3d_bench.deploy.labels.estimating import Compared, Estimate, compare, estimate
+    from da3d_bench.results.leaderboard.wording import p_value
     from da3d_bench.results.statistics import ALPHA
 
     def show(result: Estimate) -> None:
@@ -85,7 +86,7 @@ def estimate_command(models: tuple[Path, ...], **arguments: Any) -> None:
         for place, each in enumerate(results, 1):
             deploying.say(f"{place}: {each.model}")
             of = each.estimate.accuracy
-            against = [f"{each.better_on}", f"{each.worse_on}", f"{each.p_value:.3f}"]
+            against = [f"{each.better_on}", f"{each.worse_on}", p_value(each.p_value)]
             figures = [f"{of.value:.2f}", f"{of.low:.2f} to {of.high:.2f}"]
             rows.append([f"{place}", *figures, *(against if place > 1 else [""] * 3)])
         headings = ["model", "accuracy", "95% interval", "better on", "worse on", "p"]
