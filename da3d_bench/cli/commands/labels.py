@@ -119,9 +119,11 @@ def estimate_command(models: tuple[Path, ...], **arguments: Any) -> None:
 def finetune_command(**arguments: Any) -> None:
     """Train a model further on the labels, and write a new one."""
     from da3d_bench.deploy.labels.tuning import Tuned, finetune
+    from da3d_bench.wording import counted
 
     def show(result: Tuned) -> None:
-        deploying.say(f"Fine-tuned on {result.scans:,} scans of {result.plants:,} plants.")
+        scans, plants = counted(result.scans, "scan"), counted(result.plants, "plant")
+        deploying.say(f"Fine-tuned on {scans} of {plants}.")
         deploying.say("To estimate its accuracy, label other plants: `labels pick` finds them.")
         deploying.say(f"Saved {result.model}")
 
