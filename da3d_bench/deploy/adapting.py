@@ -11,7 +11,7 @@ import torch
 from da3d_bench.data.clouds import CloudSet, evaluation_draw
 from da3d_bench.data.folders import Scans
 from da3d_bench.deploy.destination import Destination
-from da3d_bench.deploy.fitting import Schedule, fit
+from da3d_bench.deploy.fitting import Schedule, familiar_with, fit
 from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.errors import Da3dError, UnsupportedError
 from da3d_bench.model.decisions import probabilities
@@ -25,6 +25,7 @@ from da3d_bench.plugin.objective import OBJECTIVES
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.results.changes import MOST_ROWS, Change, Labelling, Unadapted, describe, tally
 from da3d_bench.training.batches import Pool
+from da3d_bench.training.familiarity import features_of
 from da3d_bench.training.option_router import OptionRouter
 from da3d_bench.training.plan import skip_reason
 
@@ -106,6 +107,7 @@ def adapt(
             f"the same, add --accept-worse. Changed scans: {', '.join(change.disputed) or 'none'}."
         )
     adapted = adapted.after(f"adapt {method}").with_card(preparation=new.preparation)
+    adapted = familiar_with(adapted, clouds)
     path = destination.save(adapted, KeptScans(unlabelled_draws(clouds, card.points)))
     return Adaptation(
         **vars(change), model=path, method=method, scans=len(clouds), objective=card.objective
@@ -123,7 +125,10 @@ def _judged_rows(saved: SavedModel, clouds: CloudSet) -> tuple[Labelling, np.nda
     if not np.isfinite(logits).all():
         raise Da3dError(f"The outputs of {saved.path} are not finite on these scans.")
     shares = probabilities(np.concatenate(logits))
-    return Labelling(card.decide(shares), shares), np.concatenate(features)
+    from_known = None
+    if card.known:
+        from_known = card.known.distances(features_of(saved.network, clouds, card.points))
+    return Labelling(card.decide(shares, from_known), shares), np.concatenate(features)
 
 
 def _source_free(name: str, saved: SavedModel) -> type[Method]:

@@ -44,9 +44,6 @@ class Runtime:
     def logits(self, clouds: np.ndarray) -> np.ndarray:
         return self.passes(clouds)[0]
 
-    def shares(self, clouds: Clouds) -> np.ndarray:
-        return self.verdicts(clouds).shares
-
     def labels(self, clouds: Clouds) -> np.ndarray:
         shares, from_known, _ = self.verdicts(clouds)
         return self.card.decide(shares, from_known)

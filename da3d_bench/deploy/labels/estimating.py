@@ -110,7 +110,7 @@ def _estimates(
         new = NewScans.for_classifier("labels", card, *reading)
         labelled = read_labelled(new, scans, labels, names, barred, why)
         truth, plants = labelled.labels, np.unique(labelled.plants, return_inverse=True)[1]
-        right = card.decide(member.shares(labelled)) == truth
+        right = member.labels(labelled) == truth
         present = np.unique(truth)
         if lacking := " or ".join(name for at, name in enumerate(names) if at not in present):
             new.notify(f"No scan is labelled {lacking}, so this says nothing about that.")

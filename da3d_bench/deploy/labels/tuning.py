@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from da3d_bench.data.clouds import CloudSet, evenly
 from da3d_bench.deploy.destination import Destination
-from da3d_bench.deploy.fitting import Schedule, fit
+from da3d_bench.deploy.fitting import Schedule, familiar_with, fit
 from da3d_bench.deploy.labels.reading import read_labelled
 from da3d_bench.deploy.new_scans import NewScans
 from da3d_bench.model.kept_scans import (
@@ -29,6 +29,7 @@ from da3d_bench.plugin.dataset import Notify, Progress, log_warning, no_progress
 from da3d_bench.plugin.method import Method
 from da3d_bench.plugin.recipe import Recipe
 from da3d_bench.training.batches import Pool
+from da3d_bench.training.familiarity import features_of
 
 CORRECTION_RECIPE = Recipe(lr=3e-4, weight_decay=0)
 SETTLED_LOSS = 0.6
@@ -108,6 +109,10 @@ def finetune(
         fit(lambda setting: FineTuning(saved.network, setting), card, pool, schedule, progress)
     spent = card.lineage.trained_on + SpentLabels.of(labelled.plants, labelled.signatures)
     tuned = saved.after("finetune", trained_on=spent).with_card(preparation=new.preparation)
+    tuned = familiar_with(tuned, labelled, features_moved=not len(lacking))
+    if card.known:
+        features = features_of(saved.network, labelled, card.points)
+        tuned = tuned.with_card(known=card.known.extended(features))
     # The run's held-out scans stay behind: the model may just have learnt their labels.
     clouds = [*labelled, *(earlier.unlabelled if earlier else ())]
     path = destination.save(tuned, KeptScans(unlabelled_draws(clouds, card.points)))
