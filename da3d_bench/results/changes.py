@@ -19,7 +19,7 @@ ADAPTED_WEIGHT = 2 / 3
 """The adapted model has seen the target, so its probabilities count double."""
 TARGET_WEIGHT = 0.4
 """Of the target as a whole, among a scan's witnesses."""
-CLEAR_EVIDENCE = 0.04
+EVIDENCE_FOR, EVIDENCE_WITHOUT_PLANTS, EVIDENCE_AGAINST = 0.02, 0.05, -0.04
 EVENED = 0.08
 """The shares were evened out if the chance that two rows have one label fell by more than this."""
 PLANTS_AGREE = 0.8
@@ -92,7 +92,7 @@ class Unadapted:
 
     def change_to(self, labelling: Labelling) -> Change:
         old, new, rows = self._old, labelling.predicted, self._rows
-        votes = labelling.votes(len(self._answers))
+        votes = _no_surer(labelling.votes(len(self._answers)), self._votes)
         votes = ADAPTED_WEIGHT * votes + (1 - ADAPTED_WEIGHT) * self._votes
         beliefs, each = self._nearby(votes), np.arange(len(rows))
         if not self._segments:
@@ -107,15 +107,18 @@ class Unadapted:
     def _outlook(self, new: np.ndarray, evidence: float) -> Outlook:
         if (new == self._old).all():
             return "same"
-        # Many methods push towards even shares whatever the target holds, so a change of that
-        # kind is suspect, unless the scans of each plant were kept together.
+        # Many methods push towards even shares whatever the target holds, so such a change is
+        # suspect unless it has clear evidence, or keeps the scans of each plant together.
         evened = _purity(self._old) - _purity(new) > EVENED
-        if evened and not self._segments and self._plant_agreement(new) < PLANTS_AGREE:
-            return "unclear" if evidence > 2 * CLEAR_EVIDENCE else "worse"
-        if evidence < -CLEAR_EVIDENCE:
-            return "worse"
-        clear = evidence > 0 and not evened if self._segments else evidence > CLEAR_EVIDENCE
-        return "better" if clear else "unclear"
+        if self._segments:
+            better, suspect = evidence > 0 and not evened, False
+        else:
+            most_have_kin = np.median(np.bincount(self._plants)[self._plants]) > 1
+            better = evidence > (EVIDENCE_FOR if most_have_kin else EVIDENCE_WITHOUT_PLANTS)
+            suspect = evened and self._plant_agreement(new) < PLANTS_AGREE
+        if better:
+            return "better"
+        return "worse" if suspect or evidence < EVIDENCE_AGAINST else "unclear"
 
     def _plant_agreement(self, labels: np.ndarray) -> float:
         """How often another scan of the same plant has a scan's label. A lone scan counts as 0."""
@@ -155,6 +158,13 @@ class Unadapted:
         rows = np.flatnonzero(changed)
         rows = rows[np.unique(self._plants[rows], return_index=True)[1]]
         return [str(self._scans[row]) for row in rows[evenly(len(rows), SCANS_NAMED)]]
+
+
+def _no_surer(votes: np.ndarray, than: np.ndarray) -> np.ndarray:
+    """Shrunk towards chance, since many methods grow surer whether or not they are right."""
+    chance = 1 / votes.shape[1]
+    own, limit = (each.max(axis=1).mean() - chance for each in (votes, than))
+    return chance + (votes - chance) * limit / own if own > limit else votes
 
 
 def _purity(labels: np.ndarray) -> float:

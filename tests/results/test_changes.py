@@ -25,7 +25,8 @@ def change(before, after, plants=None, names=SPECIES, sureness=0.85, features=No
 def test_the_evidence_by_hand():
     # The last of six scans changes, so all five others are its neighbours. They are all maize.
     found = change((6, 0), (5, 1), plants=np.arange(6) // 2)
-    own, other = (-0.7 + 2 * 0.96) / 3, (-0.7 - 2 * 0.96) / 3
+    # Tomato leads by ±0.7 in both models, once the new one is no surer than the old.
+    own, other = (-0.7 + 2 * 0.7) / 3, -0.7
     lead = 0.6 * (own + 2 * other) / 3 + 0.4 * (own + 5 * other) / 6
     assert found.evidence == pytest.approx(lead / 6)
     assert (found.changed, found.after, found.disputed) == (1, {"maize": 5, "tomato": 1}, ["5"])
@@ -35,7 +36,7 @@ def test_the_evidence_by_hand():
 @pytest.mark.parametrize("plants", [None, np.arange(40) % 8])
 def test_splitting_the_large_class_is_worse_and_keeping_it_is_no_collapse(sureness, plants):
     assert change((38, 2), (23, 17), plants, sureness=sureness).outlook == "worse"
-    assert change((40, 0), (20, 20), plants, sureness=sureness).outlook != "better"
+    assert change((40, 0), (20, 20), plants, sureness=sureness).outlook == "worse"
     for counts in ((38, 2), (40, 0)):
         assert change(counts, counts, plants, sureness=sureness).outlook == "same"
 
