@@ -91,9 +91,7 @@ def estimate_command(models: tuple[Path, ...], **arguments: Any) -> None:
             rows.append([f"{place}", *figures, *(against if place > 1 else [""] * 3)])
         headings = ["model", "accuracy", "95% interval", "better on", "worse on", "p"]
         deploying.print_table(headings, rows)
-        deploying.say(
-            f"Each is set against model 1, plant by plant. Plants in all: {of.plants}."
-        )
+        deploying.say(f"Each is set against model 1, plant by plant. Plants in all: {of.plants}.")
         if close := [f"{n}" for n, each in enumerate(results[1:], 2) if each.p_value >= ALPHA]:
             deploying.say(
                 f"These labels cannot tell model 1 from {' or '.join(close)}. Label more plants on "
