@@ -16,7 +16,7 @@ import torch
 from benchmarks.speed.textbook import TEXTBOOKS, copy_state
 from da3d_bench.deploy.profiling import RUNTIMES, plant_like_clouds, untrained, write_runtimes
 from da3d_bench.deploy.timing import latency
-from da3d_bench.model.runtimes import Logits, onnx_logits, onnx_session, torch_logits
+from da3d_bench.model.runtimes import Logits, Runtime, onnx_passes, onnx_session, torch_passes
 
 POINTS = 1024
 ROUNDS = 3
@@ -31,12 +31,13 @@ def contenders(backbone: str, clouds: np.ndarray) -> dict[str, Logits]:
     def eager(batch: np.ndarray) -> np.ndarray:
         return published(torch.from_numpy(batch)).numpy()
 
-    found = {"textbook": eager, "torch": torch_logits(network)}
+    found = {"textbook": eager, "torch": Runtime(Path(), card, torch_passes(network)).logits}
     np.testing.assert_allclose(found["torch"](clouds[:1]), eager(clouds[:1]), atol=1e-3)
     with TemporaryDirectory() as folder:
         files = write_runtimes(network, card, clouds, RUNTIMES[1:], Path(folder), sys.exit)
         for runtime, file in files.items():
-            found[runtime] = onnx_logits(onnx_session(file.read_bytes(), torch.get_num_threads()))
+            session = onnx_session(file.read_bytes(), torch.get_num_threads())
+            found[runtime] = Runtime(file, card, onnx_passes(session)).logits
     return found
 
 

@@ -110,14 +110,6 @@ def onnx_passes(session: Any, smallest_batch: int = 1) -> Passes:
     return passes
 
 
-def torch_logits(network: "Network") -> Logits:
-    return lambda clouds: torch_passes(network)(clouds)[0]
-
-
-def onnx_logits(session: Any) -> Logits:
-    return lambda clouds: onnx_passes(session)(clouds)[0]
-
-
 def onnx_session(content: bytes, threads: int | None = None) -> Any:
     """Follows `OMP_NUM_THREADS` as torch does, and leaves the cores free between passes."""
     runtime = onnx_module("onnxruntime")
