@@ -116,7 +116,9 @@ def adapt(
 
 def _judged_rows(saved: SavedModel, clouds: CloudSet) -> tuple[Labelling, np.ndarray]:
     """The answers and features of each scan, or of its first few points, which are a sample."""
-    card, features, logits = saved.card, [], []
+    card = saved.card
+    features: list[np.ndarray] = []
+    logits: list[np.ndarray] = []
     kept = max(FEWEST_JUDGED_POINTS, MOST_ROWS // len(clouds))
     for cloud in clouds:
         rows = infer(saved.network, torch.from_numpy(evaluation_draw(cloud, card.points))[None])

@@ -86,7 +86,9 @@ def measured(
         traits = plant_traits(upright, own.organs, own.leaves, output.scale)
         if summaries:
             summaries.draw(scan, upright, own.organs, own.leaves)
-        day = scan.meta.get("day")
+        day, path = scan.meta.get("day"), None
+        if clouds:
+            path = clouds.write(scan, own.points, own.organs, own.leaves, labeller.organs)
         return SegmentedScan(
             **vars(traits),
             file=scan.name,
@@ -94,7 +96,7 @@ def measured(
             plant=scan.plant,
             day=day if isinstance(day, int | float) else None,
             shares=own.shares,
-            out=clouds and clouds.write(scan, own.points, own.organs, own.leaves, labeller.organs),
+            out=path,
             labels=own.organs if output.every_point else None,
             leaf_numbers=own.leaves if output.every_point else None,
         ), own.prepared

@@ -73,8 +73,9 @@ def _samples(
     drawn = np.flatnonzero(lots * counts[part] < _SAMPLE)
     drawn = drawn[np.lexsort((lots[drawn], part[drawn]))]
     present = np.union1d(np.flatnonzero(counts), range(3))
-    own = np.split(centred[drawn] * scale, np.searchsorted(part[drawn], present[1:]))
-    return *own[:3], dict(zip((present[3:] - LEAF).tolist(), own[3:], strict=True))
+    starts = np.searchsorted(part[drawn], present[1:])
+    ground, stem, loose, *blades = np.split(centred[drawn] * scale, starts)
+    return ground, stem, loose, dict(zip((present[3:] - LEAF).tolist(), blades, strict=True))
 
 
 def _mesh(points: np.ndarray) -> Mesh | None:

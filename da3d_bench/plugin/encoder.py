@@ -112,7 +112,7 @@ class Encoder(Backbone):
     @cached_property
     def cache_folder(self) -> Path:
         """Of the embeddings that this code gives with these options and weights."""
-        identity = msgspec.json.encode([code_digest(type(self)), self.options], order="sorted")
+        identity = msgspec.json.encode([code_digest(type(self)), self.options], order="sorted")  # type: ignore[arg-type]
         return cache_dir() / "embeddings-v1" / xxh3_128_hexdigest(identity)
 
     @cached_property
@@ -128,7 +128,7 @@ class Encoder(Backbone):
                 f"{type(self).__name__}.embed gave the shape {tuple(shape)} for one cloud. "
                 "Return (B, views, width), with any width but 3, which marks points."
             )
-        size = Size(*shape[1:], sum(map(torch.numel, frozen.parameters())))
+        size = Size(*shape[1:], sum(map(torch.numel, frozen.parameters())))  # type: ignore[call-arg]
         with suppress(Da3dError):
             write_atomically(path, msgspec.json.encode(size))
         return size

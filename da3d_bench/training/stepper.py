@@ -1,6 +1,7 @@
 """Taking a method's steps: the learning rate's decay, the losses' sums, and CUDA graphs."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -92,7 +93,8 @@ class GraphedStepper(Stepper):
             torch.cuda.current_stream().wait_stream(self._stream)
             return
         if self._graph is None:
-            inputs = Batch(**{name: tensor.clone() for name, tensor in batch.tensors().items()})
+            clones: dict[str, Any] = {name: own.clone() for name, own in batch.tensors().items()}
+            inputs = Batch(**clones)
             self._graph = (torch.cuda.CUDAGraph(), inputs)
             with torch.cuda.graph(self._graph[0], stream=self._stream):
                 super()._update(inputs)

@@ -17,6 +17,16 @@ def rows_of(records):
     return {wording.label(row.group): row for row in ranking.rows}
 
 
+def test_a_baseline_from_before_a_training_option_existed_still_gives_gains():
+    rows = rows_of(
+        seeds_of("source_only", 0.6, config={"training": {"lr": 0.1}})
+        + seeds_of("off", 0.8, config={"training": {"lr": 0.1, "noise_limit": 0.0}})
+        + seeds_of("on", 0.8, config={"training": {"lr": 0.1, "noise_limit": 0.02}})
+    )
+    terms = {name: row.group.terms for name, row in rows.items()}
+    assert terms["source_only"] == terms["off"] != terms["on"]
+
+
 def test_scores_gains_and_references():
     rows = rows_of(
         seeds_of("source_only", 0.6)

@@ -170,7 +170,7 @@ class NotFinite(Fault):
         )
 
 
-def _pool(scans: int, seed: int, **known: np.ndarray) -> Pool:
+def _pool(scans: int, seed: int, **known: Any) -> Pool:
     size = 2 * POINTS
     points = clouds(scans, size, seed).flatten(0, 1).numpy()
     return Pool(points, np.arange(scans) * size, np.full(scans, size), **known)

@@ -259,5 +259,7 @@ def describe_options(record: Record) -> str:
 def _group_key(record: Record) -> tuple[str, str, int, bytes, bytes]:
     config = record.config
     own = _encode([config.method, config.selector])
-    terms = _encode([record.backbone, config.backbone, config.init, config.training])
+    # A training option is added switched off, so a record from before it had it off.
+    training = {name: value for name, value in config.training.items() if value}
+    terms = _encode([record.backbone, config.backbone, config.init, training])
     return record.backbone, record.method, len(record.overrides), own, terms

@@ -91,7 +91,8 @@ def by_plant(run: ReportedRun) -> Figure:
         plants, (means,), scans = means_by(owners, values)
     order = np.argsort(-means, kind="stable")[-MOST_NAMED_PLANTS:]
     figure, (plot,) = canvas(max(2.6, 0.9 + 0.16 * len(order)))
-    held_out, keys = set(run.record.splits["target_test"]), {}
+    held_out = set(run.record.splits["target_test"])
+    keys: dict = {}
     for row, n in enumerate(order):
         own = np.zeros(1, int) if run.segments else classes[owners == plants[n]]
         numbers, counts = np.unique(own, return_counts=True)

@@ -64,7 +64,8 @@ def short(name: str, most: int = 28) -> str:
 
 def told_apart(names: Iterable[str], most: int = 28) -> list[str]:
     """The names, shortened. Those that would then read alike start from where they differ."""
-    whole, shown = list(map(str, names)), {}
+    whole = list(map(str, names))
+    shown: dict[str, str] = {}
     for text, alike in grouped(set(whole), lambda name: short(name, most)).items():
         if start := len(commonprefix(alike)) * (len(alike) > 1):  # noqa: RUF071
             rests = told_apart((name[start:] for name in alike), most)
