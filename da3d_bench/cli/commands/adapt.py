@@ -14,7 +14,7 @@ from da3d_bench.cli import deploying, options
     "--accept-worse", is_flag=True, help="Save the model even if it looks worse than the old one."
 )
 @options.scan_options
-@click.option("--steps", type=int, help="[default: 300]")
+@click.option("--steps", type=int, help="The number of training steps.  [default: 300]")
 @options.set_option
 @deploying.seed_option
 @options.plugin_option

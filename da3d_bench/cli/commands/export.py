@@ -20,7 +20,7 @@ from da3d_bench.cli import deploying, options
 @options.plugin_option
 @options.json_option
 def command(**arguments: Any) -> None:
-    """Write a saved model as ONNX, after checking it in ONNX Runtime."""
+    """Write a saved model as ONNX, and check its answers."""
     from da3d_bench.deploy.exporting import Export, export
 
     def show(result: Export) -> None:

@@ -19,16 +19,28 @@ _table_argument = click.argument("labels", type=deploying.PATH, metavar="LABELS.
 def command() -> None:
     """Label a few scans, to estimate accuracy or to fine-tune.
 
-    SCANS is a folder or zip. One plant never serves both purposes.
+    SCANS is a folder or zip. No plant is used both to estimate and to fine-tune.
     """
 
 
 @command.command("pick")
 @deploying.model_argument
 @_on_scans
-@click.option("--count", type=click.IntRange(1, 1000), default=20, show_default=True, help="Scans.")
-@click.option("--plants", type=int, help="Use at most so many plants, to keep others for later.")
-@click.option("--out", type=deploying.PATH, default="to-label", show_default=True, help="A folder.")
+@click.option(
+    "--count",
+    type=click.IntRange(1, 1000),
+    default=20,
+    show_default=True,
+    help="How many scans to choose.",
+)
+@click.option("--plants", type=int, help="Use at most this many plants, to keep others for later.")
+@click.option(
+    "--out",
+    type=deploying.PATH,
+    default="to-label",
+    show_default=True,
+    help="The folder for the table and the picture.",
+)
 @options.force_option
 @deploying.seed_option
 def pick_command(**arguments: Any) -> None:
@@ -111,7 +123,7 @@ def estimate_command(models: tuple[Path, ...], **arguments: Any) -> None:
 @_on_scans
 @_table_argument
 @deploying.new_model_option
-@click.option("--steps", type=int, help="[default: 100]")
+@click.option("--steps", type=int, help="The number of training steps.  [default: 100]")
 @deploying.seed_option
 @options.device_option
 def finetune_command(**arguments: Any) -> None:

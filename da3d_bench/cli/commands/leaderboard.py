@@ -11,14 +11,18 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 @click.argument("results_dir", type=_FOLDER, default="runs")
 @click.option("--out", type=_FOLDER, help="Where the pages go.  [default: RESULTS_DIR]")
 @click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.  [default: all]")
-@click.option("--selector", help="Choose checkpoints and options by this label-free selector.")
+@click.option("--selector", help="Choose checkpoints and options by this selector, without labels.")
 @click.option(
     "--against",
     metavar="METHOD",
     help="Also give every row's paired gain, interval and p-value against this method on the same "
     "backbone, or against the one row BACKBONE/METHOD.",
 )
-@click.option("--regret", is_flag=True, help="Also print each selector's regret.")
+@click.option(
+    "--regret",
+    is_flag=True,
+    help="Also print what each selector loses against the best checkpoint.",
+)
 @click.option("--metric", help="The metric of the methods × tasks table, such as macro_f1 or miou.")
 @click.option(
     "--split",

@@ -12,7 +12,9 @@ from da3d_bench.cli import deploying, options
 @deploying.model_argument
 @click.argument("scans", type=deploying.PATH, nargs=-1, required=True, metavar="SCAN_OR_DIR...")
 @options.scan_options
-@click.option("--by-plant", is_flag=True, help="Give each scan the mean answer of its plant's.")
+@click.option(
+    "--by-plant", is_flag=True, help="Give each scan the mean answer of all its plant's scans."
+)
 @click.option(
     "--doubt-below",
     type=float,
@@ -30,7 +32,7 @@ def command(
     device: str | None,
     **given: Any,
 ) -> None:
-    """Label scans with a saved model, or with a segmenter measure their plants.
+    """Classify, or segment and measure, scans with a saved model.
 
     MODEL is a run's folder, a .safetensors or an .onnx file. Name several to average them.
     The scans are files, folders or zips. One that cannot be read is reported, the rest are still

@@ -6,14 +6,23 @@ from da3d_bench.cli import options
 
 
 @options.command("run")
-@click.option("--method", required=True, help="See `list methods`. Join several with +.")
-@click.option("--backbone", required=True, help="See `list backbones`.")
+@click.option(
+    "--method", required=True, help="The method to train: see `list methods`. Join several with +."
+)
+@click.option("--backbone", required=True, help="The network to train: see `list backbones`.")
 @click.option(
     "--task",
-    help="See `list tasks`.  [default: the main task if its data is here]",
+    help="The source and target: see `list tasks`.  [default: the main task, or generated "
+    "plants if its data is missing]",
 )
 @options.data_options
-@click.option("--seed", type=int, default=0, show_default=True, help="Also picks the test fold.")
+@click.option(
+    "--seed",
+    type=int,
+    default=0,
+    show_default=True,
+    help="The seed of every random choice. It also picks the target plants to test on.",
+)
 @options.budget_options
 @click.option("--selector", help="Report the checkpoint that this selector picks, not the last.")
 @click.option(

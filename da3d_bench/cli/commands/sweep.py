@@ -14,12 +14,18 @@ def _stop(number: int, _: object) -> None:
 
 @options.command("sweep")
 @click.argument("suite", required=False)
-@click.option("--task", "tasks", multiple=True, help="Repeatable.  [default: as for `run`]")
-@click.option("--method", "methods", multiple=True, help="Repeatable.  [default: all]")
-@click.option("--backbone", "backbones", multiple=True, help="Repeatable.  [default: all]")
+@click.option(
+    "--task", "tasks", multiple=True, help="A task to run. Repeatable.  [default: as for `run`]"
+)
+@click.option(
+    "--method", "methods", multiple=True, help="A method to run. Repeatable.  [default: all]"
+)
+@click.option(
+    "--backbone", "backbones", multiple=True, help="A backbone to run. Repeatable.  [default: all]"
+)
 @click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.  [default: 3]")
 @click.option("--trials", type=int, metavar="N", help="Draw N sets of options for each method.")
-@click.option("--selector", help="Choose checkpoints and options by this label-free score.")
+@click.option("--selector", help="Choose checkpoints and options by this selector, without labels.")
 @options.data_options
 @options.budget_options
 @click.option("--init", metavar="WEIGHTS", help="Start from this model's or run's backbone.")
@@ -27,7 +33,7 @@ def _stop(number: int, _: object) -> None:
     "--jobs",
     type=int,
     metavar="N",
-    help="Worker processes; 0 runs the jobs in this one.  [default: one for each GPU or core]",
+    help="Jobs at once. 0 runs them in this process.  [default: one for each GPU or core]",
 )
 @click.option(
     "--threads", type=int, metavar="N", help="Threads of each job.  [default: a share of the cores]"
