@@ -13,15 +13,18 @@ ROOT = Path(__file__).parents[2]
 HARD_TASKS = ("plant3d_stress", "plant3d_age", "plant3d_soil")
 
 
+def metric_of(ranking):
+    return "hos" if ranking.sample.task_info.setting == "open" else "balanced_accuracy"
+
+
 @pytest.fixture(scope="module")
 def measured():
     """By the kind of table, then by a row's name and a column's."""
     board = read_board(ROOT / "leaderboard")
     scores, regrets = {}, {}
     for table in board.rankings:
-        metric = "hos" if table.sample.task_info.setting == "open" else "balanced_accuracy"
         for row in table.rows:
-            scores[table.name, row.group.backbone, row.group.method] = row.mean(metric)
+            scores[table.name, row.group.backbone, row.group.method] = row.mean(metric_of(table))
         regrets |= {(regret.selector, table.name): regret.mean for regret in table.regrets}
     on_pointnet = {(task, m): score for (task, b, m), score in scores.items() if b == "pointnet"}
     means = {
@@ -40,6 +43,19 @@ def measured():
         for row in ranking.rows
         if ranking.sample.task_info.objective == "segmentation" and not row.group.options
     }
+
+    sensors = [ranking for ranking in board.rankings if ranking.name == "sydney_dales"]
+    rankings = read_board(ROOT / "benchmarks/hard_tasks").rankings + sensors
+    for backbone, title in [("dinov2", ", which is pretrained"), ("pointnet", "")]:
+        own = {
+            (row.group.method, ranking.name): row.mean(metric_of(ranking))
+            for ranking in rankings
+            for row in ranking.rows
+            if row.group.backbone == backbone
+        }
+        methods = [method for method, task in own if task == HARD_TASKS[0]]
+        own |= {(m, "mean"): fmean(own[m, task] for task in HARD_TASKS) for m in methods}
+        texts[f"on `{backbone}`{title}"] = {key: f"{100 * v:.1f}" for key, v in own.items()}
 
     classified = read_board(ROOT / "leaderboard", tasks=HARD_TASKS)
     gains, backbone = paper_tables(classified, Layout())[1], None
@@ -69,7 +85,9 @@ def test_every_figure_in_a_table_of_results_is_that_of_the_records(measured, pag
         if header[0] in measured
         for row in rows
         for heading, cell in zip(header[1:], row[1:], strict=True)
-        if heading != "the method made for it" and (header[0], heading) != ("segmenter", "gain")
+        if cell
+        and heading != "the method made for it"
+        and (header[0], heading) != ("segmenter", "gain")
     ]
     assert len(printed) >= least
     assert [(key, cell, of[key]) for of, key, cell in printed if cell != of[key]] == []

@@ -6,7 +6,10 @@ from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from da3d_bench.results.leaderboard.publish import read_board, render_pages
 
 
-@pytest.mark.parametrize("name", ["leaderboard", "benchmarks/development"])
+BENCHMARKS = ("development", "hard_tasks", "plant_adapt", "pretrained")
+
+
+@pytest.mark.parametrize("name", ["leaderboard", *(f"benchmarks/{name}" for name in BENCHMARKS)])
 def test_the_committed_pages_match_the_committed_records(name):
     folder = Path(__file__).parents[2] / name
     board = read_board(folder)

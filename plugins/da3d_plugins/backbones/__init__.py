@@ -11,7 +11,7 @@ def register_backbones(register: Register) -> None:
         ("pointnet", "Shared layers and a max over points, with no T-Net", "PointNet"),
         (
             "pointnet2",
-            "PointNet++: PointNets on balls, at two scales and then the whole",
+            "PointNet++: describes small neighbourhoods, then larger ones",
             "PointNet2",
         ),
         ("dgcnn", "Edge convolutions on each layer's nearest neighbours", "DGCNN"),

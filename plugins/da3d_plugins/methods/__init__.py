@@ -6,7 +6,7 @@ METHODS = {
     "source_only": "Train on the source alone: the baseline",
     "dann": "Fool a domain discriminator through gradient reversal",
     "entropy": "Make the target's predictions confident",
-    "dann_entropy": "The paper's method: dann plus entropy",
+    "dann_entropy": "Fool a domain discriminator, and grow sure of the target",
     "deep_coral": "Match the domains' feature covariances",
     "mmd": "Match the domains' features by maximum mean discrepancy",
     "cdan": "DANN, conditioned on the predicted class",
