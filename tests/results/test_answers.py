@@ -47,7 +47,7 @@ def test_a_method_that_helps_is_advised_with_its_gain_interval_and_cost():
     assert (found.topic, found.headline) == ("Classifying plants", "Use dann on pointnet.")
     assert found.detail == (
         "On garden, it gains 20.0 points over no adaptation (95% interval +14.1 to +25.9) and "
-        "reaches 80.0% balanced accuracy; it is shown to beat every other choice. A run takes "
+        "reaches 80.0% balanced accuracy; it is shown to beat the only other choice. A run takes "
         "14 s, against 21 s without adapting."
     )
 

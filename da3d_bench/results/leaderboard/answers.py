@@ -192,8 +192,8 @@ def _rivals(row: Standing, ranked: list[Standing]) -> str:
     if rivals:
         return f"; {' and '.join(map(_named, rivals))} may be as good"
     clear = bool(ranked[1:]) and not any(other.near_best for other in ranked if other is not row)
-    beaten = "it is shown to beat every other choice" if ranked[2:] else "no other method was run"
-    return f"; {beaten}" * clear
+    beaten = "every other choice" if ranked[2:] else "the only other choice"
+    return f"; it is shown to beat {beaten}" * clear
 
 
 def _cost(row: Standing, evidence: Evidence) -> str:
