@@ -5,7 +5,6 @@ import pytest
 from da3d_bench.results.leaderboard.paper import Layout, paper_tables
 from da3d_bench.results.leaderboard.publish import read_board, render_pages
 
-
 BENCHMARKS = ("development", "hard_tasks", "plant_adapt", "pretrained")
 
 
