@@ -86,7 +86,7 @@ def test_soil_can_be_removed_for_a_saved_model(trial, cli, tmp_path, flag):
 
     assert predicted(trial.run, *flag) != predicted(trial.run)
     options = ("--method", "tent", "--steps", 1, "--up", "z", "--out", tmp_path / "new")
-    assert cli("adapt", trial.run, *flag, potted, *options).exit_code == 0
+    assert cli("adapt", trial.run, *flag, potted, *options, "--accept-worse").exit_code == 0
     assert predicted(tmp_path / "new") == predicted(tmp_path / "new", *flag)
 
 

@@ -66,7 +66,8 @@ def test_every_check_has_a_wrong_plugin():
         ("backbone", "pointnet"),
         ("dataset", "simulated_source"),
     ]:
-        checks = {outcome.check for outcome in check_plugin(name, kind)} - {"options"}
+        # The encoders' tests have the wrong plugins for `embedding`.
+        checks = {outcome.check for outcome in check_plugin(name, kind)} - {"options", "embedding"}
         assert {(kind, check) for check in checks} <= tried
 
 
@@ -85,8 +86,8 @@ def test_each_dataset_of_a_pooled_domain_is_checked_and_listed(cli, register):
 
 def test_what_cannot_segment_is_checked_for_classification_alone(register):
     register("backbone", "pooled", wrong_others.Pooled)
-    last = check_plugin("pooled", "backbone")[-1]
-    assert (last.check, last.status) == ("decoder", "skipped") and "`decode`" in last.message
+    (decoder,) = (each for each in check_plugin("pooled", "backbone") if each.check == "decoder")
+    assert decoder.status == "skipped" and "`decode`" in decoder.message
     declared = type("Declared", (KeepsALabelForEachScan,), {"objectives": ("classification",)})
     register("method", "declared", declared)
     register("method", "undeclared", KeepsALabelForEachScan)
