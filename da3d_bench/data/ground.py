@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from da3d_bench.data.outlines import pieces
+from da3d_bench.data.outlines import connected_parts
 from da3d_bench.data.supports import Sheet, Wall, sheets, spread, wall_through, walls
 from da3d_bench.data.voxels import nearest, representatives
 
@@ -115,7 +115,7 @@ def _crumbs(rest: np.ndarray, ground: np.ndarray, reach: float) -> np.ndarray:
         return np.zeros(len(rest), bool)
     ground = ground[representatives(ground, 96)[0]]
     distances = KDTree(ground).query(even, distance_upper_bound=4 * reach)[0]
-    numbers, farthest = pieces(even, 2 * spacing), np.zeros(len(even))
+    numbers, farthest = connected_parts(even, 2 * spacing), np.zeros(len(even))
     np.maximum.at(farthest, numbers, distances)
     is_crumb = farthest[numbers] < min(reach, distances.max() / 4)
     is_low = rest[:, 2] < even[is_crumb, 2].max(initial=-np.inf) + spacing

@@ -75,7 +75,7 @@ class Outline:
         return float(((counted & is_near).sum(axis=1) / counted.sum(axis=1).clip(1)).max())
 
 
-def pieces(points: np.ndarray, gap: float) -> np.ndarray:
+def connected_parts(points: np.ndarray, gap: float) -> np.ndarray:
     """Numbers the connected pieces of a thinned cloud, in two or three dimensions."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -90,5 +90,5 @@ def largest_piece(points: np.ndarray, gap: float) -> np.ndarray:
     """The points of the largest piece that hangs together when seen from above."""
     if not len(points):
         return points
-    numbers = pieces(points[:, :2], gap)
+    numbers = connected_parts(points[:, :2], gap)
     return points[numbers == np.bincount(numbers).argmax()]

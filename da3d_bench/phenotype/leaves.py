@@ -80,7 +80,7 @@ def _separated(cloud: np.ndarray, on_leaf: np.ndarray) -> np.ndarray:
     kept &= np.bincount(tips, by_stem)[tips] < SPECK * _group_sizes(tips)
 
     leaves, numbers = np.unique(tips[kept], return_inverse=True)[1], np.zeros(size, np.int32)
-    attachments = cloud[kept][_least_of_each(leaves, reach[kept])]
+    attachments = cloud[kept][least_of_each(leaves, reach[kept])]
     numbers[kept] = 1 + attachments[:, 2].argsort().argsort()[leaves]
     return numbers
 
@@ -117,7 +117,7 @@ def _bridges(cloud: np.ndarray, pieces: np.ndarray) -> np.ndarray:
             gap, end = KDTree(cloud[others]).query(cloud[own])
             closer = gap < gaps[own]
             gaps[own[closer]], ends[own[closer]] = gap[closer], others[end[closer]]
-    starts = np.flatnonzero(loose)[_least_of_each(pieces[loose], gaps[loose])]
+    starts = np.flatnonzero(loose)[least_of_each(pieces[loose], gaps[loose])]
     return np.stack([starts, ends[starts]])
 
 
@@ -125,7 +125,7 @@ def _standing_tips(links: _Links, reach: np.ndarray, by_stem: np.ndarray) -> np.
     """The tip that each point leads to. One that does not stand out joins its neighbour."""
     slope = (reach[links.end] - reach[links.start]) / (links.length * (1 + BEND_COST * links.bend))
     uphill = links.where(slope > 0)
-    steepest = _least_of_each(uphill.start, -slope[slope > 0])
+    steepest = least_of_each(uphill.start, -slope[slope > 0])
     tips = np.arange(len(reach))
     tips[uphill.start[steepest]] = uphill.end[steepest]
     while (tips != tips[tips]).any():
@@ -133,7 +133,7 @@ def _standing_tips(links: _Links, reach: np.ndarray, by_stem: np.ndarray) -> np.
 
     border = links.where(tips[links.start] < tips[links.end])
     forks = np.minimum(reach[border.start], reach[border.end])
-    highest = _least_of_each(tips[border.start] * len(tips) + tips[border.end], -forks)
+    highest = least_of_each(tips[border.start] * len(tips) + tips[border.end], -forks)
     for at in highest[np.argsort(-forks[highest])]:
         short, long = sorted(tips[[border.start[at], border.end[at]]], key=reach.__getitem__)
         if short == long:
@@ -148,7 +148,7 @@ def _standing_tips(links: _Links, reach: np.ndarray, by_stem: np.ndarray) -> np.
     return tips
 
 
-def _least_of_each(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+def least_of_each(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The position of each group's least value, in the order of the groups."""
     order = np.lexsort((values, groups))
     return order[np.unique(groups[order], return_index=True)[1]]

@@ -9,6 +9,8 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
+from da3d_bench.phenotype.leaves import least_of_each
+
 MEASURES = 8
 NEIGHBOURS = 8
 NEIGHBOURHOODS = (8, 16, 48)
@@ -65,7 +67,7 @@ def _joined(plant: np.ndarray, near: np.ndarray) -> np.ndarray:
         is_main = piece == np.bincount(piece).argmax()
         main, loose = np.flatnonzero(is_main), np.flatnonzero(~is_main)
         gaps, nearest = KDTree(plant[main]).query(plant[loose])
-        bridges = _least_of_each(gaps, piece[loose])
+        bridges = least_of_each(piece[loose], gaps)
         bridges = bridges[gaps[bridges] <= 2 * gaps.min()]
         edges = np.hstack([edges, [loose[bridges], main[nearest[bridges]]]])
 
@@ -89,14 +91,9 @@ def _slice_measures(
     sizes = np.bincount(own)
     centres = np.stack([np.bincount(own, axis) for axis in plant.T], 1) / sizes[:, None]
     widths = np.sqrt(np.bincount(own, np.square(plant - centres[own]).sum(1)) / sizes) + TINY
-    entries, carried = _least_of_each(depth, own), sizes.copy()
+    entries, carried = least_of_each(own, depth), sizes.copy()
     for entry in entries[np.argsort(-depth[entries])][:-1]:
         carried[own[previous[entry]]] += carried[own[entry]]
     base = own[depth <= np.quantile(depth, BASE_SHARE)]
     girths = (sizes / np.median(sizes[base])).clip(1, np.e)
     return np.log([carried / sizes, widths / np.median(widths[base]), girths])[:, own]
-
-
-def _least_of_each(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    order = np.argsort(values)
-    return order[np.unique(groups[order], return_index=True)[1]]
